@@ -1,0 +1,34 @@
+import type { Generation } from "./hybrid.ts";
+import { isObject, type JsonObject } from "./json.ts";
+
+/** How each generation of A2A asks for the extended card, and names its extensions. */
+export const CARD_CALLS = {
+  "1.0": { method: "GetExtendedAgentCard", path: "/extendedAgentCard", extensionsHeader: "A2A-Extensions" },
+  "0.3": {
+    method: "agent/getAuthenticatedExtendedCard",
+    path: "/v1/card",
+    extensionsHeader: "X-A2A-Extensions",
+  },
+} as const satisfies Record<Generation, object>;
+
+/** What `cardseal/relay` tells the Worker about a call that it passes on. */
+export const RELAY_HEADERS = { path: "cardseal-relay-path", address: "cardseal-relay-for" } as const;
+
+export function isCardPath(pathname: string): boolean {
+  return Object.values(CARD_CALLS).some(({ path }) => pathname.replace(/\/$/, "").endsWith(path));
+}
+
+/** The JSON-RPC request in `body`, if it asks for the extended card. */
+export function parseCardCall(body: string): { generation: Generation; request: JsonObject } | undefined {
+  // Both methods have this word in them, unless a client escaped its letters.
+  if (!body.includes("Extended") && !body.includes("\\u00")) return undefined;
+  let request: unknown;
+  try {
+    request = JSON.parse(body);
+  } catch {
+    return undefined;
+  }
+  if (!isObject(request)) return undefined;
+  if (request.method === CARD_CALLS["1.0"].method) return { generation: "1.0", request };
+  return request.method === CARD_CALLS["0.3"].method ? { generation: "0.3", request } : undefined;
+}

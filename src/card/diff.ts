@@ -1,0 +1,208 @@
+import { own, quote, sameJson } from "./json.ts";
+import {
+  type AgentInterface,
+  type Card,
+  type Requirement,
+  type SecurityScheme,
+  type Skill,
+  scopesByScheme,
+} from "./types.ts";
+
+export interface Change {
+  /** Whether a client that worked with the old card may fail with the new one. */
+  breaking: boolean;
+  message: string;
+}
+
+export interface CardDiff {
+  changes: Change[];
+  /** False if a change is breaking and the major version did not rise. */
+  acceptable: boolean;
+}
+
+const breaking = (message: string): Change => ({ breaking: true, message });
+const harmless = (message: string): Change => ({ breaking: false, message });
+
+/** What changed between two cards, in a client's terms. */
+export function diffCards(before: Card, after: Card): CardDiff {
+  const changes = [
+    ...changedFields("", before, after, [
+      "name",
+      "description",
+      "version",
+      "provider",
+      "documentationUrl",
+      "iconUrl",
+    ]),
+    ...diffSets(
+      "interface",
+      before.supportedInterfaces.map(describeInterface),
+      after.supportedInterfaces.map(describeInterface),
+    ),
+    ...diffPreference(before, after),
+    ...diffSets("capability", capabilitiesOf(before), capabilitiesOf(after)),
+    ...diffSets(
+      "default input mode",
+      before.defaultInputModes.map(quote),
+      after.defaultInputModes.map(quote),
+    ),
+    ...diffSets(
+      "default output mode",
+      before.defaultOutputModes.map(quote),
+      after.defaultOutputModes.map(quote),
+    ),
+    ...diffSchemes(before, after),
+    ...diffRequirements("the agent", before.securityRequirements, after.securityRequirements),
+    ...diffExtensions(before, after),
+    ...diffSkills(before, after),
+  ];
+  const major = ({ version }: Card): number => Number(/^v?(\d+)/.exec(version)?.[1]);
+  return { changes, acceptable: major(after) > major(before) || !changes.some((change) => change.breaking) };
+}
+
+function changedFields<T>(owner: string, before: T, after: T, keys: (keyof T & string)[]): Change[] {
+  return keys
+    .filter((key) => !sameJson(before[key], after[key]))
+    .map((key) => harmless(`Changed the ${key}${owner}.`));
+}
+
+function diffSets(what: string, before: string[], after: string[], owner = ""): Change[] {
+  const [was, is] = [new Set(before), new Set(after)];
+  return [
+    ...[...was]
+      .filter((item) => !is.has(item))
+      .map((item) => breaking(`Removed the ${what} ${item}${owner}.`)),
+    ...[...is].filter((item) => !was.has(item)).map((item) => harmless(`Added the ${what} ${item}${owner}.`)),
+  ];
+}
+
+function describeInterface({ url, protocolBinding, protocolVersion, tenant }: AgentInterface): string {
+  return `${protocolBinding} ${protocolVersion} at ${url}${tenant ? ` for tenant ${JSON.stringify(tenant)}` : ""}`;
+}
+
+function diffPreference(before: Card, after: Card): Change[] {
+  const [was] = before.supportedInterfaces.map(describeInterface);
+  const is = after.supportedInterfaces.map(describeInterface);
+  return was !== undefined && is.indexOf(was) > 0
+    ? [harmless(`The preferred interface is now ${is[0]}.`)]
+    : [];
+}
+
+function capabilitiesOf({ capabilities }: Card): string[] {
+  return Object.entries(capabilities).flatMap(([name, value]) => (value === true ? [name] : []));
+}
+
+/** The parts of a scheme that a client's code depends on. */
+function wiringOf(scheme: SecurityScheme): unknown {
+  const { apiKeySecurityScheme: key, httpAuthSecurityScheme: http, oauth2SecurityScheme: oauth } = scheme;
+  if (key) return [key.location, key.location === "header" ? key.name.toLowerCase() : key.name];
+  if (http) return http.scheme.toLowerCase();
+  const flows = Object.entries(oauth?.flows ?? {}).map(([kind, { scopes: _, refreshUrl: __, ...flow }]) => [
+    kind,
+    flow,
+  ]);
+  return [flows, scheme.openIdConnectSecurityScheme?.openIdConnectUrl];
+}
+
+function scopesOf(scheme: SecurityScheme): string[] {
+  return Object.values(scheme.oauth2SecurityScheme?.flows ?? {}).flatMap((flow) =>
+    Object.keys(flow.scopes ?? {}).map(quote),
+  );
+}
+
+function diffSchemes(
+  { securitySchemes: before = {} }: Card,
+  { securitySchemes: after = {} }: Card,
+): Change[] {
+  const kept = Object.entries(before).flatMap(([name, was]) => {
+    const is = own(after, name);
+    if (!is || sameJson(was, is)) return [];
+    const scopes = diffSets("scope", scopesOf(was), scopesOf(is), ` of ${quote(name)}`);
+    if (!sameJson(wiringOf(was), wiringOf(is)))
+      return [breaking(`Changed how to authenticate with ${quote(name)}.`), ...scopes];
+    return scopes.length > 0 ? scopes : [harmless(`Changed the details of the scheme ${quote(name)}.`)];
+  });
+  return [
+    ...diffSets("security scheme", Object.keys(before).map(quote), Object.keys(after).map(quote)),
+    ...kept,
+  ];
+}
+
+/** Stricter means that some way in no longer is one. No requirements at all lets anyone in. */
+function diffRequirements(
+  owner: string,
+  before: Requirement[] = [{}],
+  after: Requirement[] = [{}],
+): Change[] {
+  if (sameJson(before, after)) return [];
+  const needs = after.map((entry) => Object.entries(scopesByScheme(entry)));
+  const lost = before.map(scopesByScheme).filter((held) => {
+    return !needs.some((need) =>
+      need.every(([name, scopes]) => own(held, name) && scopes.every((scope) => held[name]?.includes(scope))),
+    );
+  });
+  if (lost.length === 0)
+    return [harmless(`Changed the ways to authenticate to ${owner}; every old one still works.`)];
+  return lost.map((held) => {
+    const parts = Object.entries(held).map(
+      ([name, scopes]) => quote(name) + (scopes.length ? ` (${scopes.join(", ")})` : ""),
+    );
+    return breaking(
+      `Stricter auth for ${owner}: ${parts.join(" with ") || "calling anonymously"} is not enough now.`,
+    );
+  });
+}
+
+function diffExtensions(before: Card, after: Card): Change[] {
+  const was = new Map(before.capabilities.extensions?.map((entry) => [entry.uri, entry]));
+  const is = after.capabilities.extensions ?? [];
+  const edited = is.flatMap((entry) => {
+    const old = was.get(entry.uri);
+    const owner = ` of the extension ${entry.uri}`;
+    if (entry.required && !old?.required) return [breaking(`The extension ${entry.uri} is now required.`)];
+    return old ? changedFields(owner, old, entry, ["description", "required", "params"]) : [];
+  });
+  return [
+    ...diffSets(
+      "extension",
+      [...was.keys()],
+      is.map(({ uri }) => uri),
+    ),
+    ...edited,
+  ];
+}
+
+function diffSkills(before: Card, after: Card): Change[] {
+  const was = new Map(before.skills.map((skill) => [skill.id, skill]));
+  const edited = after.skills.flatMap((skill) => {
+    const old = was.get(skill.id);
+    if (!old) return [];
+    const name = `the skill ${quote(skill.id)}`;
+    // What a skill inherits on both sides is reported once, for the card.
+    const modes = (
+      what: string,
+      key: "inputModes" | "outputModes",
+      inherited: "defaultInputModes" | "defaultOutputModes",
+    ): Change[] =>
+      old[key] || skill[key]
+        ? diffSets(
+            what,
+            (old[key] ?? before[inherited]).map(quote),
+            (skill[key] ?? after[inherited]).map(quote),
+            ` of ${name}`,
+          )
+        : [];
+    const needs = (entry: Skill, card: Card): Requirement[] | undefined =>
+      entry.securityRequirements ?? card.securityRequirements;
+    return [
+      ...changedFields(` of ${name}`, old, skill, ["name", "description", "tags", "examples"]),
+      ...modes("input mode", "inputModes", "defaultInputModes"),
+      ...modes("output mode", "outputModes", "defaultOutputModes"),
+      ...(old.securityRequirements || skill.securityRequirements
+        ? diffRequirements(name, needs(old, before), needs(skill, after))
+        : []),
+    ];
+  });
+  const ids = ({ skills }: Card): string[] => skills.map(({ id }) => JSON.stringify(id));
+  return [...diffSets("skill", ids(before), ids(after)), ...edited];
+}

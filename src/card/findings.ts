@@ -1,0 +1,76 @@
+import { distance } from "fastest-levenshtein";
+import { type Path, quote } from "./json.ts";
+
+export type Level = "error" | "warning" | "note";
+
+/** One row of the rule table. docs/rules.md is made from these. */
+export interface Rule {
+  id: string;
+  level: Level;
+  /** Without it there is no sound card or config to go on with, so it cannot be ignored. */
+  structural?: true;
+  /** What it points at may be a secret, and is never printed. */
+  sensitive?: true;
+  about: string;
+  fix: string;
+}
+
+export interface Finding {
+  rule: string;
+  level: Level;
+  path: Path;
+  message: string;
+  fix: string;
+  sensitive?: true;
+}
+
+export type Flag = (path: Path, message: string, fix?: string) => void;
+
+/** A rule that can tell by itself where a subject breaks it. */
+export interface Check<Subject> extends Rule {
+  check(subject: Subject, flag: Flag): void;
+}
+
+export class Report {
+  readonly findings: Finding[] = [];
+
+  add(rule: Rule, path: Path, message: string, fix: string = rule.fix): void {
+    const { id, level, sensitive } = rule;
+    this.findings.push({ rule: id, level, path: [...path], message, fix, ...(sensitive && { sensitive }) });
+  }
+
+  run<Subject>(checks: readonly Check<Subject>[], subject: Subject): this {
+    for (const rule of checks)
+      rule.check(subject, (path, message, fix) => this.add(rule, path, message, fix));
+    return this;
+  }
+}
+
+export function isError(finding: { level: Level }): boolean {
+  return finding.level === "error";
+}
+
+export function under(prefix: Path, findings: readonly Finding[]): Finding[] {
+  return findings.map((finding) => ({ ...finding, path: [...prefix, ...finding.path] }));
+}
+
+/** The known name that `name` is probably a slip for. */
+export function nearest(name: string, known: Iterable<string>, within = 2): string | undefined {
+  const bare = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, "");
+  const typed = bare(name);
+  let best: string | undefined;
+  let limit = within;
+  for (const candidate of known) {
+    if (Math.abs(bare(candidate).length - typed.length) > limit) continue;
+    const gap = distance(typed, bare(candidate));
+    if (gap > limit || gap >= typed.length) continue;
+    best = candidate;
+    limit = gap - 1;
+  }
+  return best;
+}
+
+export function didYouMean(name: string, known: Iterable<string>): string | undefined {
+  const match = nearest(name, known);
+  return match === undefined ? undefined : `Did you mean ${quote(match)}?`;
+}

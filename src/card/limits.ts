@@ -1,0 +1,25 @@
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+/** Every stated limit. Past one, the answer is a quick refusal that names it. */
+export const LIMITS = {
+  cardBytes: 512 * KiB,
+  /** A card as received: the limit above, plus room for its signatures and a JSON-RPC envelope. */
+  signedCardBytes: 544 * KiB,
+  cardDepth: 32,
+  configFileBytes: 2 * MiB,
+  tenantFileBytes: 256 * MiB,
+  adminRequestBytes: 4 * MiB,
+  credentialLength: 16 * KiB,
+  signatures: 16,
+  jwksBytes: 256 * KiB,
+  fetchMs: 5000,
+  tenantIdLength: 128,
+  configTenants: 2000,
+  storedTenants: 1_000_000,
+  rpcBodyBytes: 64 * KiB,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  return bytes >= MiB ? `${bytes / MiB} MiB` : `${Math.ceil(bytes / KiB)} KiB`;
+}

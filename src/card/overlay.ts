@@ -1,0 +1,75 @@
+import { isObject, type Json, type JsonObject, own, type Path, put } from "./json.ts";
+
+/** The lists that merge entry by entry, and the member that names an entry. */
+export const KEYED_LISTS = [
+  { path: ["skills"], key: "id" },
+  { path: ["capabilities", "extensions"], key: "uri" },
+] as const;
+
+export function entriesAt(card: Json, path: readonly string[]): Json[] {
+  const list = path.reduce<Json | undefined>(
+    (value, step) => (isObject(value) ? value[step] : undefined),
+    card,
+  );
+  return Array.isArray(list) ? list : [];
+}
+
+/**
+ * JSON Merge Patch (RFC 7396), except that skills merge by `id` and extensions by `uri`, such an
+ * entry with `remove: true` is deleted, and `params` and each security scheme are replaced whole.
+ * What the overlay does not touch is shared with `card`, not copied.
+ */
+export function applyOverlay(card: JsonObject, overlay: JsonObject): JsonObject {
+  return merge(card, overlay, []) as JsonObject;
+}
+
+function merge(target: Json | undefined, patch: Json, path: Path): Json {
+  if (Array.isArray(patch)) {
+    const list = KEYED_LISTS.find((keyed) => keyed.path.join() === path.join());
+    return list ? mergeEntries(Array.isArray(target) ? target : [], patch, list.key, path) : patch;
+  }
+  const isScheme = path.length === 2 && path[0] === "securitySchemes";
+  if (!isObject(patch) || isScheme || path.at(-1) === "params") return patch;
+  const result = isObject(target) ? { ...target } : {};
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete result[key];
+    else put(result, key, merge(own(result, key), value, [...path, key]));
+  }
+  return result;
+}
+
+function mergeEntries(target: Json[], patch: Json[], key: string, path: Path): Json[] {
+  // An entry without its key stays an entry of its own, for the reader to report.
+  const nameOf = (entry: Json): unknown => (isObject(entry) ? (entry[key] ?? entry) : entry);
+  const entries = new Map(target.map((entry) => [nameOf(entry), entry]));
+  for (const entry of patch) {
+    const name = nameOf(entry);
+    if (!isObject(entry) || typeof entry.remove !== "boolean" || typeof name !== "string") {
+      entries.set(name, merge(entries.get(name), entry, [...path, 0]));
+    } else if (entry.remove) {
+      entries.delete(name);
+    } else {
+      entries.set(name, merge(entries.get(name), { ...entry, remove: null }, [...path, 0]));
+    }
+  }
+  return [...entries.values()];
+}
+
+/** Where a place in the merged card stands in the overlay, or undefined if the overlay is silent on it. */
+export function placeInOverlay(path: Path, merged: JsonObject, overlay: JsonObject): Path | undefined {
+  for (const { path: listPath, key } of KEYED_LISTS) {
+    const index = path[listPath.length];
+    if (typeof index !== "number" || !listPath.every((step, i) => path[i] === step)) continue;
+    const entry = entriesAt(merged, listPath)[index];
+    const name = isObject(entry) ? entry[key] : undefined;
+    const at = entriesAt(overlay, listPath).findIndex(
+      (item) => (isObject(item) ? item[key] : undefined) === name,
+    );
+    return at < 0 ? undefined : path.with(listPath.length, at);
+  }
+  const [field, member] = path;
+  const written = own(overlay, String(field));
+  const isSilent =
+    written === undefined || (isObject(written) && member !== undefined && !Object.hasOwn(written, member));
+  return isSilent ? undefined : path;
+}

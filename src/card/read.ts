@@ -1,0 +1,194 @@
+import { V1, V03 } from "./fields.ts";
+import { type Finding, Report } from "./findings.ts";
+import { hybridOf } from "./hybrid.ts";
+import { depthOf, isEmpty, isObject, type Json, type JsonObject, type Path } from "./json.ts";
+import { formatBytes, LIMITS } from "./limits.ts";
+import { mistyped, readMessage } from "./normal-form.ts";
+import { gatherInterfaces } from "./older-interfaces.ts";
+import {
+  convertAuthentication,
+  convertRequirements,
+  convertSchemes,
+  type Schemes,
+} from "./older-security.ts";
+import { READING } from "./reading-rules.ts";
+import { respell } from "./spelling.ts";
+import type { Card } from "./types.ts";
+
+export interface ReadCard {
+  /** Fit to serve only if no finding is an error. Absent if there was nothing to read. */
+  card: Card | undefined;
+  findings: Finding[];
+  /** Where a place in `card` stands in the card as written. */
+  asWritten(path: Path): Path;
+}
+
+const CARD_NAMES = { ...V1.Card, ...V03.Card };
+const CAPABILITY_NAMES = { ...V1.Capabilities, ...V03.Capabilities };
+
+/** Reads a card of any generation into normal form. `known` is as for `readMessage`. */
+export function readCard(source: Json, known?: ReadonlySet<unknown>): ReadCard {
+  const report = new Report();
+  const nothing: ReadCard = { card: undefined, findings: report.findings, asWritten: (path) => path };
+  if (!isObject(source)) return mistyped("an object", source, [], report) ?? nothing;
+  const { signatures, ...unsigned } = source;
+  if (isPastLimits(unsigned, report)) return nothing;
+  if (signatures && !isEmpty(signatures))
+    report.add(READING.converted, ["signatures"], "Old signatures are dropped.");
+
+  const given = respell(unsigned, CARD_NAMES, [], report);
+  const interfaces = gatherInterfaces(given, report);
+  const schemes = convertSchemes(given.securitySchemes, report);
+  const draft: JsonObject = {
+    ...given,
+    supportedInterfaces: interfaces.map(({ value }) => value),
+    capabilities: convertCapabilities(given, report),
+    securityRequirements: orNull(cardRequirements(given, schemes, report)),
+    securitySchemes: orNull(schemes.schemes),
+    defaultInputModes: defaultModes(given, "defaultInputModes", report),
+    defaultOutputModes: defaultModes(given, "defaultOutputModes", report),
+    skills: Array.isArray(given.skills)
+      ? given.skills.map((skill, i) =>
+          known?.has(skill) ? skill : convertSkill(skill, ["skills", i], schemes, report),
+        )
+      : (given.skills ?? null),
+    ...CONSUMED,
+  };
+
+  const splitFrom = new Map(
+    [...schemes.split].flatMap(([name, parts]) => parts.map((part) => [part.name, name])),
+  );
+  const asWritten = (path: Path): Path => {
+    const [field, step, ...rest] = path;
+    if (field === "securitySchemes" && splitFrom.has(step as string)) {
+      return [field, splitFrom.get(step as string) as string, ...rest];
+    }
+    const from =
+      field === "supportedInterfaces" && typeof step === "number" ? interfaces[step]?.from : undefined;
+    return from ? [...from, ...rest] : path;
+  };
+
+  const second = new Report();
+  const card = readMessage("Card", draft, [], { report: second, known }) as Card;
+  for (const finding of second.findings) {
+    const isEndpoint = finding.rule === READING.missing.id && finding.path.join() === "supportedInterfaces";
+    report.findings.push(
+      isEndpoint ? { ...finding, ...NO_ENDPOINT } : { ...finding, path: asWritten(finding.path) },
+    );
+  }
+  // The hybrid repeats the schemes and requirements, so it can pass a limit that its source meets.
+  const hybrid = card.securitySchemes && hybridOf(card);
+  if (hybrid) isPastLimits(hybrid, report);
+  return { card, findings: report.findings, asWritten };
+}
+
+/** The older members whose meaning has moved elsewhere. Null is absent. */
+const CONSUMED = {
+  url: null,
+  preferredTransport: null,
+  protocolVersion: null,
+  additionalInterfaces: null,
+  supportsAuthenticatedExtendedCard: null,
+  security: null,
+  authentication: null,
+};
+
+const NO_ENDPOINT = {
+  message: "The card has no endpoint: supportedInterfaces is missing or empty, and so is url.",
+  fix: `Add supportedInterfaces: [{ url: "https://…", protocolBinding: JSONRPC, protocolVersion: "1.0" }].`,
+};
+
+function orNull(value: Json): Json {
+  return isEmpty(value) ? null : value;
+}
+
+function isPastLimits(card: JsonObject, report: Report): boolean {
+  const text = JSON.stringify(card);
+  // UTF-8 takes at most three bytes for a UTF-16 unit, so a short text needs no encoding.
+  if (text.length * 3 > LIMITS.cardBytes && new TextEncoder().encode(text).length > LIMITS.cardBytes) {
+    report.add(READING.limit, [], `The card is larger than the limit of ${formatBytes(LIMITS.cardBytes)}.`);
+  } else if (depthOf(card.capabilities) >= LIMITS.cardDepth) {
+    // Only extension params can nest without end; deep values elsewhere are mistyped or unknown.
+    report.add(
+      READING.limit,
+      ["capabilities"],
+      `The card is nested deeper than the limit of ${LIMITS.cardDepth} levels.`,
+    );
+  } else {
+    return false;
+  }
+  return true;
+}
+
+function cardRequirements(given: JsonObject, schemes: Schemes, report: Report): Json[] {
+  const requirements = convertRequirements(given, [], schemes, report);
+  if (given.authentication === undefined) return requirements;
+  if (requirements.every(isEmpty)) return convertAuthentication(given.authentication, schemes, report);
+  report.add(READING.converted, ["authentication"], "Left out: the card's security requirements replace it.");
+  return requirements;
+}
+
+function convertCapabilities(given: JsonObject, report: Report): Json {
+  const written = given.capabilities ?? {};
+  if (!isObject(written)) return written;
+  const { stateTransitionHistory, ...capabilities } = respell(
+    written,
+    CAPABILITY_NAMES,
+    ["capabilities"],
+    report,
+  );
+  if (stateTransitionHistory !== undefined) {
+    report.add(
+      READING.converted,
+      ["capabilities", "stateTransitionHistory"],
+      "Left out: v1.0 has no such capability.",
+    );
+  }
+  const older = given.supportsAuthenticatedExtendedCard;
+  if (older !== undefined) {
+    const path = ["supportsAuthenticatedExtendedCard"];
+    capabilities.extendedAgentCard ??= older;
+    if (capabilities.extendedAgentCard === older)
+      report.add(READING.converted, path, "Became capabilities.extendedAgentCard.");
+    else report.add(READING.conflict, path, `This and "capabilities.extendedAgentCard" disagree.`);
+  }
+  if (Object.keys(V1.Capabilities).every((name) => isEmpty(capabilities[name] ?? null))) {
+    // The SDKs prune an empty object, and capabilities is a required field.
+    report.add(READING.converted, ["capabilities"], "With no capability named, streaming: false is added.");
+    capabilities.streaming = false;
+  }
+  return capabilities;
+}
+
+function defaultModes(given: JsonObject, key: string, report: Report): Json {
+  if (given[key] !== undefined) return convertModes(given, key, [], report);
+  report.add(READING.assumed, [key], `${key} is missing, so text/plain is assumed.`);
+  return ["text/plain"];
+}
+
+function convertModes(owner: JsonObject, key: string, path: Path, report: Report): Json {
+  const modes = owner[key] ?? null;
+  if (!Array.isArray(modes) || !modes.includes("text")) return modes;
+  report.add(
+    READING.assumed,
+    [...path, key, modes.indexOf("text")],
+    `The mode "text" is read as text/plain.`,
+  );
+  return [...new Set(modes.map((mode) => (mode === "text" ? "text/plain" : mode)))];
+}
+
+function convertSkill(source: Json, path: Path, schemes: Schemes, report: Report): Json {
+  if (!isObject(source)) return source;
+  const skill = respell(source, V1.Skill, path, report);
+  if (isEmpty(skill.tags ?? null) && typeof skill.id === "string" && skill.id !== "") {
+    report.add(READING.assumed, [...path, "tags"], "The skill has no tags, so its id is used as one.");
+    skill.tags = [skill.id];
+  }
+  return {
+    ...skill,
+    inputModes: convertModes(skill, "inputModes", path, report),
+    outputModes: convertModes(skill, "outputModes", path, report),
+    securityRequirements: orNull(convertRequirements(skill, path, schemes, report)),
+    security: null,
+  };
+}
