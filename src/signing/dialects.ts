@@ -1,0 +1,86 @@
+import canonicalize from "canonicalize";
+import { type Field, type Messages, V1, V03 } from "../card/fields.ts";
+import { isEmpty, isObject, type Json, type JsonObject, own, put, sameJson } from "../card/json.ts";
+import { pythonJson } from "./python-json.ts";
+
+/** The official SDKs disagree about which bytes a signature covers. Each answer is a dialect. */
+export type Dialect = "exact" | "spec" | "pruned" | "python-1.1" | "python-0.3";
+
+export const DIALECTS: readonly Dialect[] = ["exact", "spec", "pruned", "python-1.1", "python-0.3"];
+
+/** The part of an unsigned card that a dialect's payload holds. */
+export function signedPart(card: JsonObject, dialect: Dialect): JsonObject {
+  if (dialect === "exact") return card;
+  if (dialect === "spec") return project(card, "Card", V1);
+  const projected = project(card, "Card", dialect === "python-0.3" ? V03 : V1);
+  if (projected.protocolVersion === "0.3.0") delete projected.protocolVersion;
+  if (projected.preferredTransport === "JSONRPC") delete projected.preferredTransport;
+  return (prune(projected, dialect === "pruned") ?? {}) as JsonObject;
+}
+
+export function printPayload(part: JsonObject, dialect: Dialect): string {
+  if (dialect === "python-1.1") return pythonJson(part, "floats");
+  return dialect === "python-0.3" ? pythonJson(part, "as-served") : (canonicalize(part) as string);
+}
+
+export function payloadOf(card: JsonObject, dialect: Dialect): string {
+  return printPayload(signedPart(card, dialect), dialect);
+}
+
+/**
+ * The distinct payloads that a card in normal form, or its hybrid, needs signed; the exact one first.
+ * For such a card the spec's payload is the exact one.
+ */
+export function payloadsToSign(card: JsonObject): [exact: string, ...others: string[]] {
+  const exact = payloadOf(card, "exact");
+  const part = signedPart(card, "pruned");
+  const pruned = sameJson(part, card) ? exact : printPayload(part, "pruned");
+  const others = new Set([pruned]);
+  // Python prints the same bytes unless there is non-ASCII text, or a number, which only params hold.
+  if (/[\u007f-\uffff]/.test(exact) || exact.includes('"params":')) others.add(payloadOf(card, "python-1.1"));
+  if (card.url !== undefined) others.add(payloadOf(card, "python-0.3"));
+  others.delete(exact);
+  return [exact, ...others];
+}
+
+/** Keeps the fields of one generation, and drops nulls and the default values of plain fields. */
+function project(source: JsonObject, message: string, messages: Messages): JsonObject {
+  const byType = message === "Scheme" && typeof source.type === "string" && messages[`Scheme:${source.type}`];
+  const fields = byType || messages[message];
+  const result: JsonObject = {};
+  for (const key of Object.keys(source)) {
+    const field = own(fields, key);
+    const value = source[key] ?? null;
+    if (field === undefined || value === null || isPlainDefault(field, value)) continue;
+    const inner = (item: Json): Json =>
+      isObject(item) && messages[field.of] ? project(item, field.of, messages) : item;
+    if (field.shape === undefined) result[key] = inner(value);
+    else if (Array.isArray(value)) result[key] = value.map(inner);
+    else if (!isObject(value)) result[key] = value;
+    else result[key] = Object.fromEntries(Object.entries(value).map(([name, item]) => [name, inner(item)]));
+  }
+  return result;
+}
+
+function isPlainDefault({ of, shape, presence }: Field, value: Json): boolean {
+  if (presence !== undefined) return false;
+  return of === "boolean" ? value === false : (shape !== undefined || of === "string") && isEmpty(value);
+}
+
+/** Deletes null, "", [] and {}, from the leaves up. The JS SDK also loses a member named `__proto__`. */
+function prune(value: Json, losesProto: boolean): Json | undefined {
+  if (value === null || value === "") return undefined;
+  if (typeof value !== "object") return value;
+  if (Array.isArray(value)) {
+    const items = value.map((item) => prune(item, losesProto)).filter((item) => item !== undefined);
+    return items.length > 0 ? items : undefined;
+  }
+  let result: JsonObject | undefined;
+  for (const key of Object.keys(value)) {
+    const kept = losesProto && key === "__proto__" ? undefined : prune(value[key] ?? null, losesProto);
+    if (kept === undefined) continue;
+    result ??= {};
+    put(result, key, kept);
+  }
+  return result;
+}

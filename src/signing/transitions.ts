@@ -1,0 +1,171 @@
+import type { Algorithm } from "./jws.ts";
+import {
+  cachedUntil,
+  isPublished,
+  type Key,
+  type KeyMaterial,
+  type KeyRing,
+  keyIn,
+  nextDuty,
+  nextTerms,
+  type Policy,
+  rotationDue,
+  signingKeys,
+  type Terms,
+  VERIFIER_CACHE,
+} from "./key-ring.ts";
+
+export type Command =
+  | { type: "catch-up" }
+  | { type: "rotate"; force: boolean }
+  | { type: "revoke"; kid: string; reason: string }
+  | { type: "revoke-all"; reason: string }
+  | { type: "restore"; keys: readonly Key[]; withKeys: boolean };
+
+export interface KeyEvent {
+  action: "created" | "activated" | "retiring" | "destroyed" | "retired" | "revoked" | "restored";
+  kid: string;
+}
+
+export type Outcome =
+  | { type: "unchanged" }
+  | { type: "not-ready"; readyAt: number }
+  | { type: "unknown-key" }
+  | { type: "changed"; keys: Key[]; terms: Terms; events: KeyEvent[] };
+
+export interface Moment {
+  policy: Policy;
+  now: number;
+  mint(algorithm: Algorithm): Promise<KeyMaterial>;
+}
+
+/** The key ring's state machine. It never alters `ring`, and a change always needs a new publication. */
+export async function advance(ring: KeyRing, command: Command, moment: Moment): Promise<Outcome> {
+  const { policy, now } = moment;
+  const draft = new Draft(ring, moment);
+  const next = keyIn(draft.keys, "next");
+  if (command.type === "rotate") {
+    if (next && now < next.readyAt && !command.force) return { type: "not-ready", readyAt: next.readyAt };
+    draft.stepDown();
+  } else if (command.type === "revoke") {
+    const key = draft.keys.find(({ kid }) => kid === command.kid);
+    if (key === undefined) return { type: "unknown-key" };
+    draft.revoke(key, command.reason, now);
+  } else if (command.type === "revoke-all") {
+    for (const key of draft.keys.filter(isPublished)) draft.revoke(key, command.reason, now);
+  } else if (command.type === "restore") {
+    draft.restore(command.keys, command.withKeys);
+  }
+  if (draft.events.length === 0 && now < nextDuty(ring, policy)) return { type: "unchanged" };
+
+  // A command leaves the scheduled rotation to the next catch-up, so one step never rotates twice.
+  if (command.type === "catch-up" && next && now >= rotationDue(draft.keys, policy)) draft.stepDown();
+  await draft.fillVacancies();
+  draft.endRetirements();
+  const terms = nextTerms(ring.terms, policy, now);
+  for (const key of signingKeys(draft.keys)) key.signedUntil = Math.max(key.signedUntil, terms.expiresAt);
+  return { type: "changed", keys: draft.keys, terms, events: draft.events };
+}
+
+/** A copy of the ring that one step works on. */
+class Draft {
+  readonly keys: Key[];
+  readonly events: KeyEvent[] = [];
+  readonly #moment: Moment;
+  /** When a key that enters the JWKS now has reached every verifier. Nobody has cached a first JWKS. */
+  readonly #readyAt: number;
+
+  constructor({ keys, terms }: KeyRing, moment: Moment) {
+    this.keys = keys.map((key) => ({ ...key }));
+    this.#moment = moment;
+    this.#readyAt = terms === undefined ? moment.now : cachedUntil(terms, moment.now) + VERIFIER_CACHE;
+  }
+
+  /** The active key becomes the only co-signer, and leaves a vacancy. */
+  stepDown(): void {
+    const { now, policy } = this.#moment;
+    const active = keyIn(this.keys, "active");
+    if (active === undefined) return;
+    for (const key of signingKeys(this.keys)) if (key !== active) this.#destroy(key);
+    this.#change(active, "retiring", {
+      state: "retiring",
+      rotatedAt: now,
+      cosignUntil: now + policy.overlap,
+    });
+  }
+
+  revoke(key: Key, reason: string, revokedAt: number): void {
+    if (key.state === "revoked") return;
+    const endedAt = key.endedAt ?? this.#moment.now;
+    this.#change(key, "revoked", { state: "revoked", sealed: undefined, endedAt, revokedAt, reason });
+  }
+
+  /** What this ring knows of a key stands, unless the backup knows that it was revoked. */
+  restore(saved: readonly Key[], withKeys: boolean): void {
+    const known = new Map(this.keys.map((key) => [key.kid, key]));
+    for (const key of saved) {
+      const mine = known.get(key.kid);
+      if (mine && key.state === "revoked")
+        this.revoke(mine, key.reason ?? "", key.revokedAt ?? this.#moment.now);
+      if (mine || (isPublished(key) && !withKeys)) continue;
+      const copy = { ...key };
+      const next = keyIn(this.keys, "next");
+      if (key.state === "active") this.stepDown();
+      if (key.state === "next" && next) this.#retire(next);
+      if (key.state === "next") copy.readyAt = Math.max(key.readyAt, this.#readyAt);
+      if (key.state === "retiring" && signingKeys(this.keys).some(({ state }) => state === "retiring")) {
+        copy.sealed = undefined;
+      }
+      this.keys.push(copy);
+      this.events.push({ action: "restored", kid: key.kid });
+    }
+    this.keys.sort((a, b) => a.createdAt - b.createdAt);
+  }
+
+  async fillVacancies(): Promise<void> {
+    const { now, policy } = this.#moment;
+    if (!keyIn(this.keys, "active")) {
+      this.#change(keyIn(this.keys, "next") ?? (await this.#create()), "activated", {
+        state: "active",
+        activatedAt: now,
+      });
+    }
+    // A key that never signed can go at once, which is how a new algorithm comes in.
+    const next = keyIn(this.keys, "next");
+    if (next && next.alg !== policy.algorithm) this.#retire(next);
+    if (!keyIn(this.keys, "next")) await this.#create();
+  }
+
+  endRetirements(): void {
+    const { now } = this.#moment;
+    for (const key of this.keys.filter(({ state }) => state === "retiring")) {
+      if (key.sealed !== undefined && now >= (key.cosignUntil ?? 0)) this.#destroy(key);
+      if (key.sealed === undefined && now >= key.signedUntil) this.#retire(key);
+    }
+  }
+
+  async #create(): Promise<Key> {
+    const { now, policy, mint } = this.#moment;
+    const material = await mint(policy.algorithm);
+    const key: Key = { ...material, state: "next", createdAt: now, readyAt: this.#readyAt, signedUntil: 0 };
+    this.keys.push(key);
+    this.events.push({ action: "created", kid: key.kid });
+    return key;
+  }
+
+  #destroy(key: Key): void {
+    this.#change(key, "destroyed", {
+      sealed: undefined,
+      cosignUntil: Math.min(key.cosignUntil ?? 0, this.#moment.now),
+    });
+  }
+
+  #retire(key: Key): void {
+    this.#change(key, "retired", { state: "retired", sealed: undefined, endedAt: this.#moment.now });
+  }
+
+  #change(key: Key, action: KeyEvent["action"], changes: Partial<Key>): void {
+    Object.assign(key, changes);
+    this.events.push({ action, kid: key.kid });
+  }
+}
