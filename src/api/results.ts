@@ -1,0 +1,118 @@
+import * as z from "zod";
+import { tenantSchema } from "../config/tenant.ts";
+import { ALGORITHMS } from "../signing/jws.ts";
+import { KEY_STATES } from "../signing/key-ring.ts";
+import type { OperationName } from "./operations.ts";
+
+const time = z.iso.datetime();
+const count = z.number().int();
+const next = z.string().nullable().describe("The cursor of the next page.");
+const object = z.record(z.string(), z.unknown());
+
+export const findingSchema = z.object({
+  rule: z.string(),
+  level: z.enum(["error", "warning", "note"]),
+  path: z.array(z.union([z.string(), count])).readonly(),
+  message: z.string(),
+  fix: z.string(),
+  sensitive: z.literal(true).optional(),
+});
+
+const keyList = z.object({
+  keys: z.array(
+    z.object({
+      kid: z.string(),
+      state: z.enum(KEY_STATES),
+      alg: z.enum(ALGORITHMS),
+      signing: z.boolean(),
+      createdAt: time,
+      readyAt: time.describe("From then on, every verifier's cached JWKS has it."),
+      activatedAt: time.nullable(),
+      rotatedAt: time.nullable(),
+      cosignUntil: time.nullable(),
+      signedUntil: time.nullable().describe("When its last signature expires."),
+      endedAt: time.nullable().describe("When it left the JWKS."),
+      revokedAt: time.nullable(),
+      reason: z.string().nullable(),
+      jwk: object,
+    }),
+  ),
+  now: time,
+  nextRotation: time,
+  cachedUntil: time.describe(
+    "Until then, a caching verifier may hold the keys as they were before the last change.",
+  ),
+  fallbackPending: z.boolean().describe("Whether KV still has an older publication."),
+});
+
+/** What each operation answers. Only types and the OpenAPI document use these: the Worker does not load them. */
+export const RESULTS = {
+  status: z.object({
+    healthy: z.boolean(),
+    problems: z.array(z.object({ code: z.string(), message: z.string() })),
+    format: count,
+    publication: z.object({ revision: count, issuedAt: time, expiresAt: time }).nullable(),
+    activeKey: z.string().nullable(),
+    nextRotation: time.nullable(),
+    masterKeys: z.object({
+      inUse: z.string().nullable(),
+      removable: z.array(z.string()).describe("Older master keys that no stored key needs."),
+    }),
+    fallbackPending: z.boolean(),
+    tenants: z.object({
+      configured: count,
+      stored: count,
+      checked: z
+        .boolean()
+        .describe("Whether every stored tenant has been tried on this config. Each call checks more."),
+      broken: z.array(z.object({ id: z.string(), message: z.string() })),
+    }),
+  }),
+  audit: z.object({
+    entries: z.array(z.object({ at: time, actor: z.string(), action: z.string(), detail: object })),
+    next,
+  }),
+  history: z.object({
+    history: z.array(
+      z.object({
+        from: time,
+        until: time.nullable(),
+        version: z.string(),
+        digest: z.string(),
+        kids: z.array(z.string()),
+      }),
+    ),
+    next,
+  }),
+  cardAt: object,
+  listKeys: keyList,
+  rotate: keyList,
+  revokeAll: keyList,
+  revoke: keyList,
+  listTenants: z.object({
+    tenants: z.array(z.object({ id: z.string(), source: z.enum(["config", "store"]), tenant: tenantSchema })),
+    next,
+  }),
+  applyTenants: z.object({
+    created: count,
+    updated: count,
+    unchanged: count,
+    deleted: count,
+    revokedKeysSkipped: count,
+    subjectScheme: z
+      .string()
+      .nullable()
+      .describe("The scheme under which a tenant's id is its default subject."),
+  }),
+  getTenant: tenantSchema,
+  putTenant: tenantSchema,
+  deleteTenant: z.object({ deleted: z.string() }),
+  tenantCard: object,
+  addApiKey: tenantSchema,
+  revokeApiKey: z.object({ revoked: z.string() }),
+  backup: z.object({ format: count, part: z.string(), next }),
+  restore: z.object({ backup: z.string(), index: count, last: z.boolean(), table: z.string(), rows: count }),
+} satisfies Record<OperationName, z.ZodType>;
+
+export type Result<Name extends OperationName> = z.output<(typeof RESULTS)[Name]>;
+export type KeyList = Result<"listKeys">;

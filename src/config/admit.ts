@@ -1,0 +1,110 @@
+import { Report } from "../card/findings.ts";
+import { own } from "../card/json.ts";
+import type { Way } from "./config.ts";
+import type { Directory } from "./directory.ts";
+import { handleOf } from "./handles.ts";
+import type { Tenant } from "./tenant.ts";
+import { TENANT_RULES } from "./tenant-rules.ts";
+
+/** What the Worker has established about one credential, under the name of its `auth` entry. */
+export type Proof =
+  | { scheme: string; kind: "token"; subject: string; scopes: string[] }
+  | { scheme: string; kind: "apiKey" | "certificate"; digest: string };
+
+export interface Grant {
+  id: string;
+  tenant: Tenant;
+  profiles: string[];
+  /** When an API key that it rests on expires. */
+  until: number;
+}
+
+/** `reason` is for the log. The wire says only as much as the status does. */
+export interface Refusal {
+  status: 401 | 403 | 429 | 503;
+  reason: string;
+  /** The scopes that would have been enough. */
+  scopes?: string[];
+}
+
+interface Holder {
+  /** Undefined for a valid token that names no tenant of ours. */
+  id: string | undefined;
+  tenant: Tenant;
+  scopes: readonly string[];
+  until: number;
+}
+
+const FOREVER = Number.POSITIVE_INFINITY;
+
+/** Decides whose card a caller gets. The tenant comes from the credentials alone. */
+export function admit(
+  proofs: readonly Proof[],
+  ways: readonly Way[],
+  directory: Directory,
+  now: number,
+): Grant | Refusal {
+  const holders = new Map<string, Holder>();
+  for (const proof of proofs) {
+    const holder = holderOf(proof, directory, now);
+    if (holder === "clash") return { status: 503, reason: "the credential belongs to two tenants" };
+    if (holder) holders.set(proof.scheme, holder);
+  }
+  const all = [...holders.values()];
+  const [first] = all;
+  const presented = ways.filter((way) => way.every(([scheme]) => holders.has(scheme)));
+  if (first === undefined) return { status: 401, reason: "unknown, revoked or expired credential" };
+  if (presented[0] === undefined) return { status: 401, reason: "a required credential is missing" };
+
+  const { id, tenant } = first;
+  if (all.some((holder) => holder.id !== id))
+    return { status: 403, reason: "credentials of different tenants" };
+  if (id === undefined) return { status: 403, reason: "unknown or deleted tenant" };
+  if (tenant.disabled) return { status: 403, reason: "disabled tenant" };
+  const hasScopes = ([scheme, scopes]: Way[number]): boolean =>
+    scopes.every((scope) => holders.get(scheme)?.scopes.includes(scope));
+  if (!presented.some((way) => way.every(hasScopes))) {
+    return { status: 403, reason: "missing scope", scopes: presented[0].flatMap(([, scopes]) => scopes) };
+  }
+  if (isBroken(id, tenant, directory))
+    return { status: 503, reason: "the tenant does not fit the deployed config" };
+
+  const profiles = directory.composer.profilesFor(tenant, (scope) =>
+    all.some(({ scopes }) => scopes.includes(scope)),
+  );
+  return { id, tenant, profiles, until: Math.min(...all.map(({ until }) => until)) };
+}
+
+function holderOf(proof: Proof, directory: Directory, now: number): Holder | "clash" | undefined {
+  const claim =
+    proof.kind === "token"
+      ? { ...proof, handle: handleOf.subject(proof.subject, proof.scheme) }
+      : { handle: handleOf[proof.kind](proof.digest) };
+  const [owner, rival] = directory.ownersOf(claim);
+  if (proof.kind !== "token" && (owner === undefined || directory.stored.isRevoked(proof.digest)))
+    return undefined;
+  if (rival) return "clash";
+  const [id, tenant = {}] = owner ?? [];
+  if (proof.kind === "token") {
+    const unlisted = owner ? undefined : directory.unlisted(proof.subject);
+    return {
+      id: unlisted ? proof.subject : id,
+      tenant: unlisted ?? tenant,
+      scopes: proof.scopes,
+      until: FOREVER,
+    };
+  }
+  const expires = tenant.apiKeys?.find(({ digest }) => digest === proof.digest)?.expires;
+  const until = expires === undefined ? FOREVER : Date.parse(expires);
+  return now < until ? { id, tenant, scopes: tenant.scopes ?? [], until } : undefined;
+}
+
+/** The config's own tenants were checked at build. A stored one may have been overtaken by a deploy. */
+function isBroken(id: string, tenant: Tenant, directory: Directory): boolean {
+  const { config } = directory;
+  if (tenant === own(config.tenants, id) || tenant === config.unlistedTenants) return false;
+  return (
+    new Report().run(TENANT_RULES, { config, tenant }).findings.length > 0 ||
+    directory.clashes(id, tenant).length > 0
+  );
+}

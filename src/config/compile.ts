@@ -1,0 +1,213 @@
+import type * as z from "zod";
+import { checkCard, findSecrets } from "../card/check.ts";
+import { URL_RULES } from "../card/error-rules.ts";
+import { didYouMean, type Finding, isError, Report, under } from "../card/findings.ts";
+import { isObject, type Json, type JsonObject, type Path, quote } from "../card/json.ts";
+import { LIMITS } from "../card/limits.ts";
+import { READING } from "../card/reading-rules.ts";
+import { type CardUrl, parseUrl } from "../card/urls.ts";
+import { sha256Base64url } from "../signing/digest.ts";
+import { Composer } from "./composer.ts";
+import { basePathOf, type Config, defaultSubjectScheme, scopesThatMatter } from "./config.ts";
+import { ACCESS_RULES, type Draft, SETTING_RULES } from "./config-rules.ts";
+import { EXTENSION_RULES } from "./extension-rules.ts";
+import { allClaims } from "./handles.ts";
+import { moveUrls } from "./move-urls.ts";
+import { parseWith, reportUnknownKey } from "./parse.ts";
+import { RULES } from "./rule-table.ts";
+import { type Settings, settingsSchema } from "./schema.ts";
+import { isTenantId, TENANT_ID_FORM } from "./tenant.ts";
+import { checkTenant } from "./tenant-check.ts";
+import { claimAll, TENANT_RULES } from "./tenant-rules.ts";
+
+export interface Compiled {
+  /** Absent if a finding is an error. */
+  config: Config | undefined;
+  findings: Finding[];
+  /** The rules that the config turns off, for a caller with checks of its own. */
+  ignore: string[];
+}
+
+export interface CompileOptions {
+  /** For `dev`: the local server's origin, and the digest of an extra API key for each tenant. */
+  local?: { origin: string; keyFor(tenant: string): Promise<string> } | undefined;
+}
+
+/** Checks a config whose files are already read in, and reports all its faults at once. */
+export async function compileConfig(source: Json, { local }: CompileOptions = {}): Promise<Compiled> {
+  const report = new Report();
+  if (!isObject(source)) {
+    report.add(
+      READING.wrongType,
+      [],
+      "A config must be a map with url and card.",
+      "`cardseal init` writes one.",
+    );
+    return { config: undefined, findings: report.findings, ignore: [] };
+  }
+  const { settings, broken } = readSections(source, report);
+  const ignore = readIgnored(settings.lint.ignore, report);
+  const read = broken.has("card")
+    ? undefined
+    : checkCard(settings.card, { rules: "all", local: local !== undefined });
+  report.run(URL_RULES, { urls: ownUrls(settings), local: local !== undefined });
+
+  let draft: Draft | undefined;
+  const cardFindings = read?.findings ?? [];
+  if (read?.card) {
+    const { $schema: _, ...rest } = settings;
+    const url = broken.has("url")
+      ? "https://unknown.invalid"
+      : new URL(settings.url).origin + basePathOf(settings);
+    const upstream =
+      rest.upstream === "route" ? rest.upstream : rest.upstream && new URL(rest.upstream).origin;
+    draft = { ...rest, url, upstream, card: read.card, lint: { ignore } };
+    report.run(SETTING_RULES, draft);
+    if (local) draft = await localize(draft, local);
+    for (const found of new Report().run(EXTENSION_RULES, { card: draft.card, terms: draft.extensions })
+      .findings)
+      cardFindings.push(found);
+    // On a half-read section, these would report faults that are not there.
+    if (!["auth", "profiles", "tenants", "unlistedTenants"].some((key) => broken.has(key)))
+      checkAccess(draft, report);
+  }
+
+  const all = distinct([...report.findings, ...under(["card"], cardFindings), ...findSecrets(source)]);
+  const kept = all.filter(({ rule, level }) => level !== "note" && !ignore.includes(rule));
+  return { config: draft && !kept.some(isError) ? await withIds(draft) : undefined, findings: kept, ignore };
+}
+
+/** Reads each section by itself, so that a fault in one hides none in another. */
+function readSections(source: JsonObject, report: Report): { settings: Settings; broken: Set<string> } {
+  const sections: Record<string, z.ZodType> = settingsSchema.shape;
+  const settings: Record<string, unknown> = {};
+  const broken = new Set<string>();
+  for (const key of Object.keys(source)) {
+    // As in Docker Compose, x- keys are a home for YAML anchors.
+    if (!Object.hasOwn(sections, key) && !key.startsWith("x-"))
+      reportUnknownKey(key, Object.keys(sections).slice(1), [], report);
+  }
+  for (const [key, schema] of Object.entries(sections)) {
+    const before = report.findings.length;
+    const value = source[key] ?? undefined;
+    if (key === "tenants" && isObject(value) && Object.keys(value).length > LIMITS.configTenants) {
+      const message = `The config has more than the limit of ${LIMITS.configTenants} tenants.`;
+      report.add(READING.limit, [key], message, "Keep them in the store, with `cardseal tenants apply`.");
+    } else {
+      settings[key] = parseWith(schema, value, [key], report);
+    }
+    if (report.findings.length === before) continue;
+    broken.add(key);
+    settings[key] = schema.safeParse(undefined).data;
+  }
+  return { settings: settings as Settings, broken };
+}
+
+function readIgnored(ids: readonly string[], report: Report): string[] {
+  return ids.filter((id, i) => {
+    const rule = RULES.find((known) => known.id === id);
+    if (rule && !rule.structural) return true;
+    const fix = rule
+      ? "Mend what it reports."
+      : didYouMean(
+          id,
+          RULES.map((known) => known.id),
+        );
+    const message = rule ? `${id} is structural, so it cannot be ignored.` : `There is no rule ${quote(id)}.`;
+    report.add(
+      READING.wrongType,
+      ["lint", "ignore", i],
+      message,
+      fix ?? "Use the id that a finding shows in brackets.",
+    );
+    return false;
+  });
+}
+
+function ownUrls({ url, upstream, auth }: Settings): CardUrl[] {
+  const places: [Path, string | undefined][] = [
+    [["url"], url],
+    [["upstream"], upstream === "route" ? undefined : upstream],
+  ];
+  for (const [name, entry] of Object.entries(auth)) {
+    if (entry.type === "jwt")
+      places.push([["auth", name, "issuer"], entry.issuer], [["auth", name, "jwksUrl"], entry.jwksUrl]);
+    if (entry.type === "introspection") places.push([["auth", name, "url"], entry.url]);
+  }
+  return places.flatMap(([path, text]) =>
+    text ? [{ path, text, role: "auth", url: parseUrl(text.replace("{tenantid}", "common")) }] : [],
+  );
+}
+
+async function localize(
+  draft: Draft,
+  { origin, keyFor }: NonNullable<CompileOptions["local"]>,
+): Promise<Draft> {
+  const url = origin + basePathOf(draft);
+  const tenants = { ...draft.tenants };
+  if (Object.values(draft.auth).some(({ type }) => type === "apiKey")) {
+    for (const [id, tenant] of Object.entries(tenants)) {
+      tenants[id] = {
+        ...tenant,
+        apiKeys: [...(tenant.apiKeys ?? []), { digest: await keyFor(id), label: "dev" }],
+      };
+    }
+  }
+  // A local server has no zone behind it.
+  const upstream = draft.upstream === "route" ? undefined : draft.upstream;
+  return {
+    ...draft,
+    url,
+    upstream,
+    tenants,
+    movedFrom: draft.url,
+    card: moveUrls(draft.card, draft.url, url),
+  };
+}
+
+function checkAccess(draft: Draft, report: Report): void {
+  report.run(ACCESS_RULES, draft);
+  const composer = new Composer(draft, "all");
+  const owners = new Map<string, string>();
+  const add = (findings: readonly Finding[]): void => {
+    for (const finding of findings) report.findings.push(finding);
+  };
+
+  const names = Object.keys(draft.profiles);
+  for (const [i, name] of names.entries()) {
+    // A profile may patch what an earlier one adds, and so be incomplete by itself.
+    const alone = composer.compose([name], undefined, []);
+    const stacked = alone.card ? alone : composer.compose(names.slice(0, i + 1), undefined, []);
+    add(stacked.card ? stacked.findings : alone.findings);
+  }
+  for (const [id, tenant] of Object.entries(draft.tenants)) {
+    const path = ["tenants", id];
+    if (!isTenantId(id))
+      report.add(READING.wrongType, path, `${quote(id)} cannot be a tenant id.`, `Use ${TENANT_ID_FORM}.`);
+    claimAll(id, allClaims(id, tenant, defaultSubjectScheme(draft)), owners, path, report);
+    add(checkTenant(tenant, path, draft, composer));
+  }
+  add(
+    under(
+      ["unlistedTenants"],
+      new Report().run(TENANT_RULES, { config: draft, tenant: draft.unlistedTenants ?? {} }).findings,
+    ),
+  );
+  if (draft.unlistedTenants) add(composer.compose(draft.unlistedTenants.profiles, undefined, []).findings);
+}
+
+function distinct(findings: readonly Finding[]): Finding[] {
+  const key = ({ rule, path, message }: Finding): string => JSON.stringify([rule, path, message]);
+  return [...new Map(findings.map((finding) => [key(finding), finding])).values()];
+}
+
+async function withIds(draft: Draft): Promise<Config> {
+  const digest = (...parts: unknown[]): Promise<string> => sha256Base64url(JSON.stringify(parts));
+  const { url, card, auth, paths } = draft;
+  return {
+    ...draft,
+    id: await digest(draft),
+    authId: await digest(auth, card.securitySchemes, card.securityRequirements, scopesThatMatter(draft)),
+    contentId: await digest(card, url, paths.jwks),
+  };
+}

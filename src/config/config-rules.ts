@@ -1,0 +1,296 @@
+import { type Check, didYouMean } from "../card/findings.ts";
+import { isObject, type JsonObject, own, type Path, quote } from "../card/json.ts";
+import { entriesAt, KEYED_LISTS } from "../card/overlay.ts";
+import type { SecurityScheme } from "../card/types.ts";
+import { WELL_KNOWN } from "../card/urls.ts";
+import { MINUTE, spoken } from "../signing/time.ts";
+import {
+  authNameOf,
+  basePathOf,
+  type Config,
+  carrierOf,
+  checksTokens,
+  defaultSubjectScheme,
+  overlaysOf,
+  schemeOf,
+  tokenSchemes,
+  type Way,
+  waysIn,
+} from "./config.ts";
+import { hasDefaultSubject } from "./handles.ts";
+import type { Auth } from "./schema.ts";
+import type { Tenant } from "./tenant.ts";
+
+export type Draft = Omit<Config, "id" | "authId" | "contentId">;
+
+/** The overlays' entries of one keyed list, with their names and places. */
+function overlayEntries(
+  config: Draft,
+  list: (typeof KEYED_LISTS)[number],
+): { name: string; removes: boolean; path: Path }[] {
+  return overlaysOf(config).flatMap(([path, overlay]) =>
+    entriesAt(overlay, list.path).flatMap((entry, i) => {
+      const name = isObject(entry) ? entry[list.key] : undefined;
+      return isObject(entry) && typeof name === "string"
+        ? [{ name, removes: entry.remove === true, path: [...path, ...list.path, i] }]
+        : [];
+    }),
+  );
+}
+
+function typesFor(scheme: SecurityScheme): Auth["type"][] {
+  const carrier = carrierOf(scheme);
+  if (carrier.in === "tls") return ["mtls"];
+  if (carrier.in !== "authorization" || carrier.name === "basic") return ["apiKey"];
+  if (carrier.name !== "bearer") return [];
+  return scheme.httpAuthSecurityScheme ? ["jwt", "introspection", "apiKey"] : ["jwt", "introspection"];
+}
+
+function canTake(way: Way, tenant: Tenant, config: Draft): boolean {
+  return way.every(([name, scopes]) => {
+    const auth = own(config.auth, name);
+    if (checksTokens(auth))
+      return hasDefaultSubject(tenant, defaultSubjectScheme(config)) || own(tenant.subjects, name)?.length;
+    const credentials = auth?.type === "mtls" ? tenant.certificates : tenant.apiKeys;
+    return credentials?.length && scopes.every((scope) => tenant.scopes?.includes(scope));
+  });
+}
+
+/** Rules about the Worker's own settings. */
+export const SETTING_RULES: readonly Check<Draft>[] = [
+  {
+    id: "signature-lifetime",
+    level: "error",
+    structural: true,
+    about: "Signatures could expire while a cache still holds the card.",
+    fix: "Make keys.signatureLifetime at least twice cache.maxAge, plus 2m.",
+    check({ keys, cache }, flag) {
+      const least = 2 * cache.maxAge + 2 * MINUTE;
+      if (keys.signatureLifetime < least)
+        flag(["keys", "signatureLifetime"], `keys.signatureLifetime must be at least ${spoken(least)}.`);
+    },
+  },
+  {
+    id: "path-clash",
+    level: "error",
+    structural: true,
+    about: "A path under `paths` hides another route or an interface.",
+    fix: "Choose a path that nothing else uses.",
+    check(config, flag) {
+      const { jwks, admin } = config.paths;
+      const base = basePathOf(config);
+      const fixed = [
+        ...Object.values(WELL_KNOWN).filter((path) => path !== WELL_KNOWN.jwks),
+        "/extendedAgentCard",
+      ];
+      const endpoints = config.card.supportedInterfaces
+        .filter(({ url }) => URL.canParse(url))
+        .map(({ url }) => new URL(url).pathname);
+      const taken = [...fixed.map((path) => base + path), ...endpoints];
+      const hidden = [...taken, base + jwks].find((path) => `${path}/`.startsWith(`${base}${admin}/`));
+      if (hidden) flag(["paths", "admin"], `The admin API would hide ${hidden}.`);
+      if (taken.includes(base + jwks)) flag(["paths", "jwks"], `${jwks} is taken.`);
+    },
+  },
+  {
+    id: "upstream-loop",
+    level: "error",
+    structural: true,
+    about: "`upstream` is the Worker's own address.",
+    fix: "Name the agent's own origin, or use upstream: route.",
+    check({ url, upstream = "route" }, flag) {
+      if (upstream !== "route" && new URL(upstream).host === new URL(url).host)
+        flag(["upstream"], "The Worker would forward to itself.");
+    },
+  },
+  {
+    id: "url-with-path",
+    level: "warning",
+    about: "`url` has a path, but clients look for a card at the root of a host (spec 8.2).",
+    fix: "Give the agent a host of its own, or hand out the URL with a slash at its end.",
+    check(config, flag) {
+      if (basePathOf(config))
+        flag(
+          ["url"],
+          `The card will be under ${basePathOf(config)}/, where only clients that are told so will find it.`,
+        );
+    },
+  },
+];
+
+/** Rules about who can fetch which card. */
+export const ACCESS_RULES: readonly Check<Draft>[] = [
+  {
+    id: "auth-scheme",
+    level: "error",
+    structural: true,
+    about: "An `auth` entry is for a scheme that the card lacks, or is of the wrong type for it.",
+    fix: "Name each entry after a scheme under the card's securitySchemes.",
+    check(config, flag) {
+      for (const [name, { type }] of Object.entries(config.auth)) {
+        const scheme = schemeOf(config, name);
+        const types = scheme ? typesFor(scheme) : [];
+        if (!scheme) {
+          flag(
+            ["auth", name],
+            `The card has no scheme ${quote(name)}.`,
+            didYouMean(name, Object.keys(config.card.securitySchemes ?? {})),
+          );
+        } else if (!types.includes(type)) {
+          const fix =
+            types.length > 0
+              ? `Use type: ${types.join(" or ")}.`
+              : "Of the HTTP schemes, cardseal checks Bearer and Basic.";
+          flag(["auth", name, "type"], `The card's scheme ${quote(name)} cannot be checked as ${type}.`, fix);
+        }
+      }
+    },
+  },
+  {
+    id: "ambiguous-provider",
+    level: "error",
+    structural: true,
+    about: "Two token schemes with `unlistedTenants`, or two introspection endpoints.",
+    fix: "Keep one such scheme.",
+    check(config, flag) {
+      if (config.unlistedTenants && tokenSchemes(config).length > 1) {
+        flag(
+          ["unlistedTenants"],
+          "With several token schemes, one issuer could name another's tenant.",
+          "Remove unlistedTenants, and list each tenant's subjects.",
+        );
+      }
+      const endpoints = Object.entries(config.auth).flatMap(([name, auth]) =>
+        auth.type === "introspection" ? [{ name, url: auth.url }] : [],
+      );
+      for (const { name } of endpoints.filter(({ url }) => url !== endpoints[0]?.url)) {
+        flag(
+          ["auth", name, "url"],
+          "A token would be shown to a provider that did not issue it.",
+          "Introspect at one provider, and check the others' tokens as jwt.",
+        );
+      }
+    },
+  },
+  {
+    id: "open-issuer",
+    level: "error",
+    about: "With `{tenantid}` in `issuer`, any directory can issue tokens, so only `tid` can name a tenant.",
+    fix: "Use tenantClaim: tid, or write your own directory's id into issuer.",
+    check({ auth }, flag) {
+      for (const [name, entry] of Object.entries(auth)) {
+        if (
+          entry.type !== "jwt" ||
+          !entry.issuer.includes("{tenantid}") ||
+          entry.tenantClaim === "tid" ||
+          entry.claims?.tid
+        )
+          continue;
+        flag(
+          ["auth", name, "tenantClaim"],
+          `Any directory could put another's value in ${quote(entry.tenantClaim)}.`,
+        );
+      }
+    },
+  },
+  {
+    id: "unsatisfiable-requirement",
+    level: "error",
+    about: "The card tells clients of a way to authenticate that no `auth` entry checks.",
+    fix: "Add an entry for it under auth.",
+    check(config, flag) {
+      if (Object.keys(config.auth).length === 0 || !config.card.capabilities.extendedAgentCard) return;
+      for (const [i, { schemes = {} }] of config.card.securityRequirements?.entries() ?? []) {
+        for (const name of Object.keys(schemes).filter((scheme) => !authNameOf(config, scheme))) {
+          flag(
+            ["card", "securityRequirements", i, "schemes", name],
+            `A caller who uses ${quote(name)} could never get the extended card.`,
+          );
+        }
+      }
+    },
+  },
+  {
+    id: "unreachable-tenant",
+    level: "error",
+    about: "Nobody could ever fetch a tenant's card or a profile.",
+    fix: "Give it the subjects, apiKeys, certificates or scopes that a requirement asks for (`cardseal tenants issue-key ID` makes a key).",
+    check(config, flag) {
+      const ways = waysIn(config);
+      const sections = (["tenants", "profiles", "unlistedTenants"] as const).filter(
+        (key) => Object.keys(config[key] ?? {}).length > 0,
+      );
+      const isOn = config.card.capabilities.extendedAgentCard;
+      if (!isOn || ways.length === 0) {
+        const [why, fix] = isOn
+          ? [
+              "no auth entry meets the card's requirements",
+              "Add an auth entry for the card's security schemes.",
+            ]
+          : [
+              "the card's extendedAgentCard capability is off",
+              "Set capabilities.extendedAgentCard: true in the card.",
+            ];
+        for (const key of sections) flag([key], `Nobody can fetch these, because ${why}.`, fix);
+        return;
+      }
+      for (const [id, tenant] of Object.entries(config.tenants)) {
+        if (!tenant.disabled && !ways.some((way) => canTake(way, tenant, config)))
+          flag(["tenants", id], `No credential leads to ${quote(id)}.`);
+      }
+      if (
+        config.unlistedTenants &&
+        !ways.some((way) => way.every(([name]) => checksTokens(own(config.auth, name))))
+      ) {
+        flag(
+          ["unlistedTenants"],
+          "Only a token can vouch for an unlisted tenant, and a token alone is not enough here.",
+          "Remove unlistedTenants.",
+        );
+      }
+    },
+  },
+  {
+    id: "extended-card-not-configured",
+    level: "warning",
+    about: "The card offers an extended card, but the config has no `auth`, so every call for it fails.",
+    fix: "Add auth, or turn extendedAgentCard off.",
+    check({ card, auth }, flag) {
+      if (card.capabilities.extendedAgentCard && card.securitySchemes && Object.keys(auth).length === 0) {
+        flag(
+          ["card", "capabilities", "extendedAgentCard"],
+          "Calls for the extended card will get ExtendedAgentCardNotConfiguredError.",
+        );
+      }
+    },
+  },
+  {
+    id: "extension-only-in-overlay",
+    level: "warning",
+    about: "Only an overlay declares an extension, so a client that reads the public card cannot know of it.",
+    fix: "Declare it in the public card too, without its private params.",
+    check(config, flag) {
+      const declared = new Set(config.card.capabilities.extensions?.map(({ uri }) => uri));
+      for (const { name, removes, path } of overlayEntries(config, KEYED_LISTS[1])) {
+        if (!removes && !declared.has(name)) flag(path, `The public card does not declare ${name}.`);
+      }
+    },
+  },
+  {
+    id: "removes-nothing",
+    level: "warning",
+    about: "An overlay removes a skill or an extension that nothing declares.",
+    fix: "Correct its id or URI, or the tenant will still see what you meant to hide.",
+    check(config, flag) {
+      for (const list of KEYED_LISTS) {
+        const entries = overlayEntries(config, list);
+        const declared = new Set(
+          entriesAt(config.card, list.path).map((entry) => (entry as JsonObject)[list.key]),
+        );
+        for (const { name, removes } of entries) if (!removes) declared.add(name);
+        for (const { name, path } of entries)
+          if (!declared.has(name)) flag(path, `There is no ${quote(name)} to remove.`);
+      }
+    },
+  },
+];

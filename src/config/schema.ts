@@ -1,0 +1,131 @@
+import * as z from "zod";
+import { isObject, type JsonObject } from "../card/json.ts";
+import { parseUrl, WELL_KNOWN } from "../card/urls.ts";
+import { ALGORITHMS } from "../signing/jws.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../signing/time.ts";
+import { named, strict } from "./parse.ts";
+import { overlaySchema, scopeSchema, tenantSchema, text } from "./tenant.ts";
+
+const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
+
+const duration = z
+  .string({ error: "a duration such as 30s, 5m, 12h or 90d" })
+  .regex(/^\d{1,9}[smhd]$/, "a duration such as 30s, 5m, 12h or 90d")
+  .transform((value) => Number.parseInt(value, 10) * (UNITS[value.slice(-1)] ?? 0))
+  .refine((value) => value <= 3650 * DAY, "at most 3650d");
+
+function urlWhere(form: string, test: (url: URL) => boolean = () => true): z.ZodString {
+  return z.string().refine((value) => {
+    const url = parseUrl(value.replace("{tenantid}", "common"));
+    return url !== undefined && /^https?:$/.test(url.protocol) && test(url);
+  }, form);
+}
+
+const url = urlWhere("an absolute https URL");
+const path = z
+  .string()
+  .regex(/^(\/(?!\.\.?(\/|$))[\w.~-]+)+$/, "a path such as /_admin, with no slash at its end");
+
+/** The CLI reads a named file and puts its content in its place before the schema sees it. */
+const fileOrInline = z
+  .unknown()
+  .refine(isObject, "the name of a file, or its content inline") as z.ZodType<JsonObject>;
+
+const tokenRules = {
+  audience: z
+    .union([text, z.array(text).min(1)], { error: "text, or a list of texts" })
+    .describe("What the token must be issued for."),
+  audienceClaim: text.default("aud").describe("Cognito's access tokens have client_id."),
+  tenantClaim: text.describe("The claim that names the tenant. Claim names are literal."),
+  scopeClaim: text.optional().describe("Default: scope or scp."),
+  claims: named(z.union([z.string(), z.number(), z.boolean()], { error: "text, a number, true or false" }))
+    .optional()
+    .describe("Claims that must match."),
+};
+
+const authSchema = z.discriminatedUnion(
+  "type",
+  [
+    strict({
+      type: z.literal("jwt"),
+      issuer: url.describe("Exactly as in the tokens' iss. {tenantid} stands for their tid."),
+      jwksUrl: url.optional().describe("Default: from the issuer's discovery document."),
+      ...tokenRules,
+    }),
+    strict({
+      type: z.literal("introspection"),
+      url,
+      clientId: text,
+      clientSecretEnv: z
+        .string()
+        .regex(
+          /^(?!CARDSEAL_(ADMIN_TOKEN|MASTER_KEY)$)[A-Z_][A-Z\d_]*$/,
+          "the NAME of a Worker secret of its own, not its value",
+        ),
+      ...tokenRules,
+    }),
+    strict({ type: z.literal("apiKey") }),
+    strict({ type: z.literal("mtls") }),
+  ],
+  { error: "a map whose type is jwt, introspection, apiKey or mtls" },
+);
+export type Auth = z.output<typeof authSchema>;
+export type JwtAuth = Extract<Auth, { type: "jwt" }>;
+export type IntrospectionAuth = Extract<Auth, { type: "introspection" }>;
+
+export const settingsSchema = strict({
+  $schema: z.string().optional(),
+  url: urlWhere("an absolute https URL with no query", (base) => !/[?#]/.test(base.href)).describe(
+    "The agent's public address. It may have a path.",
+  ),
+  card: fileOrInline,
+  upstream: z
+    .union(
+      [
+        z.literal("route"),
+        urlWhere(
+          "route, or an origin with no path such as https://origin.example.com",
+          (origin) => origin.pathname + origin.search === "/",
+        ),
+      ],
+      { error: "route, or an origin with no path such as https://origin.example.com" },
+    )
+    .optional()
+    .describe("Where other requests go: an origin, or `route` for the zone's own."),
+  auth: named(authSchema).prefault({}).describe("How to check each scheme that the card declares."),
+  profiles: named(
+    strict({
+      scope: scopeSchema.optional().describe("Applies to every caller with this scope."),
+      card: overlaySchema,
+    }),
+  )
+    .prefault({})
+    .describe("Overlays that many tenants share."),
+  tenants: named(z.preprocess((tenant) => tenant ?? {}, tenantSchema).meta({ orNull: true })).prefault({}),
+  unlistedTenants: strict({ profiles: z.array(text).default([]) })
+    .optional()
+    .describe("Admit any tenant that the provider vouches for."),
+  extensions: named(
+    strict({
+      paramsSchema: fileOrInline
+        .meta({ type: ["string", "object"] })
+        .optional()
+        .describe("A JSON Schema: a file, or inline."),
+      dataOnly: z.boolean().default(false),
+      requires: z.array(text).default([]),
+    }),
+  )
+    .prefault({})
+    .describe("By URI, what the card's extensions must satisfy."),
+  keys: strict({
+    algorithm: z.enum(ALGORITHMS).default("ES256"),
+    rotateEvery: duration.refine((value) => value >= MINUTE, "at least 1m").prefault("90d"),
+    overlap: duration.prefault("14d").describe("How long the previous key signs beside the new one."),
+    signatureLifetime: duration.prefault("7d"),
+  }).prefault({}),
+  cache: strict({ maxAge: duration.prefault("5m") }).prefault({}),
+  paths: strict({ jwks: path.default(WELL_KNOWN.jwks), admin: path.default("/_admin") }).prefault({}),
+  lint: strict({ ignore: z.array(text).default([]).describe("Ids of rules to skip.") }).prefault({}),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
