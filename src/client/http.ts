@@ -1,0 +1,90 @@
+import { formatBytes, LIMITS } from "../card/limits.ts";
+import { isLoopback } from "../card/urls.ts";
+import type { Bytes } from "../signing/digest.ts";
+import { SECOND } from "../signing/time.ts";
+import { readUpTo } from "./body.ts";
+import { CardError } from "./errors.ts";
+
+export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+
+export interface Download {
+  status: number;
+  headers: Headers;
+  bytes: Bytes;
+}
+
+export interface DownloadOptions {
+  limit: number;
+  fetch?: Fetch | undefined;
+  init?: RequestInit;
+  /** Default: within the origin. */
+  mayFollow?: ((to: URL) => boolean) | undefined;
+}
+
+/** A URL as it may be shown or kept: a query may hold an API key. */
+export function shown(url: URL): string {
+  return url.origin + url.pathname;
+}
+
+/** Parses a URL that trust will rest on. Plain http is good enough only on this machine. */
+export function secureUrl(text: string | URL): URL {
+  const url = URL.canParse(String(text)) ? new URL(text) : undefined;
+  if (url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url))) return url;
+  throw new CardError(
+    "insecure_url",
+    `${url ? shown(url) : "That"} is not an https URL. Plain http is allowed only on localhost.`,
+  );
+}
+
+/** A fetch that is bounded in time and size, and that takes no credential to another origin. */
+export async function download(from: URL, options: DownloadOptions): Promise<Download> {
+  const { limit, fetch: send = fetch, init, mayFollow = (to) => to.origin === from.origin } = options;
+  const signal = init?.signal ?? AbortSignal.timeout(LIMITS.fetchMs);
+  let url = from;
+  try {
+    for (let hops = 0; ; hops++) {
+      const response = await send(url.href, { ...init, signal, redirect: "manual" });
+      const { status, headers } = response;
+      const location = status >= 300 && status < 400 ? headers.get("location") : null;
+      // A browser shows a redirect as status 0, and hides where it leads.
+      if (location === null && status !== 0)
+        return { status, headers, bytes: await readLimited(response, limit, url) };
+      await response.body?.cancel();
+      const to = new URL(location ?? "about:blank", url);
+      if (hops === 3 || !mayFollow(to)) {
+        throw new CardError(
+          "redirect",
+          `${shown(url)} redirects to ${location ? shown(to) : "another URL"}, which is not followed. If you trust that address, ask for it.`,
+        );
+      }
+      url = to;
+    }
+  } catch (cause) {
+    if (cause instanceof CardError) throw cause;
+    const { message, cause: inner } = cause as Error;
+    throw new CardError(
+      "network",
+      `Could not fetch ${shown(url)}: ${(inner as Error | undefined)?.message || message}`,
+      { cause },
+    );
+  }
+}
+
+async function readLimited(response: Response, limit: number, url: URL): Promise<Bytes> {
+  const bytes = await readUpTo(response.body, limit);
+  if (bytes.length <= limit) return bytes;
+  await response.body?.cancel();
+  throw new CardError("too_large", `${shown(url)} sent more than the limit of ${formatBytes(limit)}.`);
+}
+
+export function requireOk({ status }: Download, url: URL): void {
+  if (status !== 200) throw new CardError("http_status", `${shown(url)} answered ${status}.`, { status });
+}
+
+/** How long a private cache may use an answer without asking again (RFC 9111 4.2). */
+export function freshFor(headers: Headers, byDefault = 0): number {
+  const control = headers.get("cache-control") ?? "";
+  const maxAge = /(?:^|[\s,])max-age="?(\d+)/i.exec(control)?.[1];
+  if (/\bno-(store|cache)\b/i.test(control)) return 0;
+  return maxAge === undefined ? byDefault : (Number(maxAge) - (Number(headers.get("age")) || 0)) * SECOND;
+}

@@ -1,0 +1,45 @@
+import { isObject, type JsonObject } from "../card/json.ts";
+import { LIMITS } from "../card/limits.ts";
+import { findAmbiguities } from "../card/strict-json.ts";
+import { CardError } from "./errors.ts";
+
+const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false });
+
+export function decodeText(bytes: Uint8Array, what: string): string {
+  try {
+    return decoder.decode(bytes);
+  } catch (cause) {
+    throw new CardError("malformed", `${what} is not UTF-8.`, { cause });
+  }
+}
+
+export function parseObject(text: string, what: string): JsonObject {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (cause) {
+    throw new CardError("malformed", `${what} is not JSON.`, { cause });
+  }
+  if (!isObject(value)) throw new CardError("malformed", `${what} is not a JSON object.`);
+  return value;
+}
+
+/**
+ * Refuses JSON that another reader could take differently from the one that verified it.
+ * `envelope` is how many levels lie around the card.
+ */
+export function requireUnambiguous(text: string, what: string, envelope = 0): void {
+  const fault = findAmbiguities(text, LIMITS.cardDepth, envelope).find(({ kind, offset }) => {
+    // A large integer is harmless if it is written just as it is signed.
+    const literal = kind === "number" ? /^[^\s,\]}]*/.exec(text.slice(offset, offset + 400))?.[0] : undefined;
+    return (
+      literal === undefined ||
+      !(String(Number(literal)) === literal || (/[.e]/i.test(literal) && Number.isFinite(Number(literal))))
+    );
+  });
+  if (fault)
+    throw new CardError(
+      fault.kind === "too-deep" ? "too_large" : "malformed",
+      `${what} cannot be verified. ${fault.message}`,
+    );
+}

@@ -1,0 +1,107 @@
+import { LIMITS } from "../card/limits.ts";
+import type { AgentInterface } from "../card/types.ts";
+import { agentUrl } from "./agent-url.ts";
+import { BoundedMap } from "./bounded-map.ts";
+import { cardCall, parseEnvelope, resultOf } from "./card-call.ts";
+import { CardError } from "./errors.ts";
+import { download, freshFor, requireOk } from "./http.ts";
+import type { KeyCache } from "./key-sets.ts";
+import { interfacesOf } from "./negotiate.ts";
+import { type VerifiedCard, type VerifyOptions, verifyWithCache } from "./verify.ts";
+
+export type ResolverOptions = Omit<VerifyOptions, "url" | "tenant" | "now">;
+
+export interface ResolvedCard extends VerifiedCard {
+  /** The agent's base URL. */
+  url: string;
+}
+
+export interface ExtendedOptions {
+  /** Your tenant id. Leave it out only for an agent that does not bind its extended cards. */
+  tenant?: string | undefined;
+  /** Your credentials. They are sent only to the origin that you asked for. */
+  headers: Record<string, string>;
+}
+
+export interface Resolver {
+  /** The verified public card. While it is fresh, this costs no request and no signature check. */
+  resolve(url: string | URL): Promise<ResolvedCard>;
+  /** The verified extended card. It is never kept, so it cannot reach another credential. */
+  extended(url: string | URL, options: ExtendedOptions): Promise<ResolvedCard>;
+}
+
+interface Kept {
+  resolved: ResolvedCard;
+  etag: string | null;
+  freshUntil: number;
+}
+
+export function createResolver(options: ResolverOptions = {}): Resolver {
+  const cards = new BoundedMap<string, Kept>(256);
+  const keys: KeyCache = new BoundedMap(256);
+  const limits = { limit: LIMITS.signedCardBytes, fetch: options.fetch };
+
+  async function load(
+    asked: string,
+    kept: Kept | undefined,
+    extra: Record<string, string>,
+  ): Promise<ResolvedCard> {
+    const { base, card: url } = agentUrl(asked);
+    const askedAt = Date.now();
+    const headers = { "a2a-version": "1.0", ...(kept?.etag && { "if-none-match": kept.etag }), ...extra };
+    const answer = await download(url, { ...limits, init: { headers } });
+    const unchanged = answer.status === 304 ? kept : undefined;
+    if (!unchanged) requireOk(answer, url);
+    cards.delete(asked);
+    // An unchanged card is verified again all the same: its key may have been revoked.
+    const verified = await verifyWithCache(
+      unchanged?.resolved.text ?? answer.bytes,
+      { ...options, url: base },
+      keys,
+    );
+    const resolved = { ...verified, url: base.href };
+    if (!/\bno-store\b/i.test(answer.headers.get("cache-control") ?? "")) {
+      const freshUntil = Math.min(
+        askedAt + freshFor(answer.headers),
+        verified.expiresAt?.getTime() ?? Number.POSITIVE_INFINITY,
+      );
+      cards.set(asked, { resolved, freshUntil, etag: answer.headers.get("etag") ?? unchanged?.etag ?? null });
+    }
+    return resolved;
+  }
+
+  async function resolve(url: string | URL): Promise<ResolvedCard> {
+    const kept = cards.get(String(url));
+    if (kept && Date.now() < kept.freshUntil) return kept.resolved;
+    try {
+      return await load(String(url), kept, {});
+    } catch (error) {
+      // A cache on the way may still hold a card whose key has gone.
+      if (!(error instanceof CardError) || (error.code !== "unknown_key" && error.code !== "expired"))
+        throw error;
+      return load(String(url), undefined, { "cache-control": "no-cache" });
+    }
+  }
+
+  async function extended(asked: string | URL, { tenant, headers }: ExtendedOptions): Promise<ResolvedCard> {
+    const { card, url: base } = await resolve(asked);
+    const isHere = ({ url, protocolBinding }: AgentInterface): boolean =>
+      ["JSONRPC", "HTTP+JSON"].includes(protocolBinding) &&
+      URL.canParse(url) &&
+      new URL(url).origin === new URL(base).origin;
+    const entry = interfacesOf(card).find(isHere) ?? {
+      url: base,
+      protocolBinding: "HTTP+JSON",
+      protocolVersion: "1.0",
+    };
+    const { url, init } = cardCall(entry, headers);
+    // A query on the asked URL is an API key that travels there.
+    url.search ||= new URL(asked).search;
+    const answer = await download(url, { ...limits, init });
+    requireOk(answer, url);
+    const received = init.body ? resultOf(parseEnvelope(answer.bytes)) : answer.bytes;
+    return { ...(await verifyWithCache(received, { ...options, url: base, tenant }, keys)), url: base };
+  }
+
+  return { resolve, extended };
+}

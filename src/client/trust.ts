@@ -1,0 +1,82 @@
+import type { JWK } from "jose";
+import { quote } from "../card/json.ts";
+import { isUnder, WELL_KNOWN } from "../card/urls.ts";
+import { agentUrl, below } from "./agent-url.ts";
+import { CardError } from "./errors.ts";
+import { type Fetch, secureUrl, shown } from "./http.ts";
+import { asJwks, type Jwks, type KeySets } from "./key-sets.ts";
+
+export interface TrustOptions {
+  /** The agent's address as you asked for it. Keys are trusted only from below it. */
+  url?: string | URL | undefined;
+  /**
+   * Keys that you have pinned. With `url`, a key must also still be in the agent's own JWKS.
+   * Given as a URL, that key set alone is trusted.
+   */
+  jwks?: Jwks | string | URL | undefined;
+  fetch?: Fetch | undefined;
+}
+
+/** Why a key is trusted. */
+export type Trust =
+  { by: "origin" | "pin-and-origin" | "jwks-url"; jwksUrl: string } | { by: "pin"; jwksUrl?: undefined };
+
+export interface TrustedKey {
+  key: JWK;
+  trust: Trust;
+}
+
+const MATERIAL = ["kty", "crv", "x", "y", "n", "e"] as const;
+
+/** The verifier, not the card, chooses whom to trust: `jku` only picks among places that it allows. */
+export async function trustedKey(
+  kid: string,
+  jku: unknown,
+  options: TrustOptions,
+  sets: KeySets,
+): Promise<TrustedKey> {
+  const { url, jwks, fetch } = options;
+  if (typeof jwks === "string" || jwks instanceof URL) {
+    const from = secureUrl(jwks);
+    return {
+      key: pick(await sets.withKey(from, kid, { fetch }), kid, shown(from)),
+      trust: { by: "jwks-url", jwksUrl: shown(from) },
+    };
+  }
+  const pinned = jwks && asJwks(jwks, "The pinned key set").keys.find((key) => key.kid === kid);
+  if (jwks && !pinned)
+    throw new CardError(
+      "unpinned_key",
+      `The card is signed by ${quote(kid)}, which is not among the pinned keys.`,
+    );
+  if (url === undefined) {
+    if (pinned) return { key: pinned, trust: { by: "pin" } };
+    throw new CardError("no_trust", "Say whom to trust: give the agent's url, or its keys as jwks.");
+  }
+
+  const { base } = agentUrl(url);
+  const named = typeof jku === "string" && URL.canParse(jku) ? new URL(jku) : undefined;
+  if (jku !== undefined && !(named && isUnder(named, base) && !named.search && !named.username)) {
+    const message = `The card's keys are at ${quote(String(jku))}, which is not under ${base.href}. If you trust other keys, name them as jwks.`;
+    throw new CardError("untrusted_jku", message);
+  }
+  const from = named ?? below(base, WELL_KNOWN.jwks);
+  const key = pick(
+    await sets.withKey(from, kid, { fetch, mayFollow: (to) => isUnder(to, base) }),
+    kid,
+    from.href,
+  );
+  if (pinned && MATERIAL.some((member) => pinned[member] !== key[member])) {
+    throw new CardError("unpinned_key", `The agent's key ${quote(kid)} is not the pinned key of that name.`);
+  }
+  return { key, trust: { by: pinned ? "pin-and-origin" : "origin", jwksUrl: from.href } };
+}
+
+function pick({ keys }: Jwks, kid: string, where: string): JWK {
+  const key = keys.find((candidate) => candidate.kid === kid);
+  if (key) return key;
+  throw new CardError(
+    "unknown_key",
+    `The key ${quote(kid)} is not in ${where}. It may have been revoked or retired.`,
+  );
+}

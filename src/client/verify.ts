@@ -1,0 +1,193 @@
+import {
+  base64url,
+  decodeProtectedHeader,
+  flattenedVerify,
+  type JWK,
+  type ProtectedHeaderParameters,
+} from "jose";
+import { formatPath, type JsonObject, type Path, quote } from "../card/json.ts";
+import { DIALECTS, type Dialect, payloadOf } from "../signing/dialects.ts";
+import { type Bytes, utf8 } from "../signing/digest.ts";
+import { ASYMMETRIC, CARD_DIGEST } from "../signing/jws.ts";
+import { iso, SECOND } from "../signing/time.ts";
+import { coverageOf, isCritical } from "./coverage.ts";
+import { CardError, type CardErrorCode } from "./errors.ts";
+import { type KeyCache, KeySets } from "./key-sets.ts";
+import { type CardInput, ReceivedCard, type Signature } from "./received.ts";
+import { type Trust, type TrustOptions, trustedKey } from "./trust.ts";
+
+export interface VerifyOptions extends TrustOptions {
+  /** The tenant whose extended card this must be. Without it, only a public card passes. */
+  tenant?: string | undefined;
+  /** Accept a card although its signature leaves out security or interface fields. They are dropped. */
+  allowPartial?: boolean | undefined;
+  /** Default: the asymmetric algorithms of RFC 7518 and RFC 8037. A symmetric one never passes. */
+  algorithms?: readonly string[] | undefined;
+  /** Verify as of this time. */
+  now?: Date | undefined;
+}
+
+export interface VerifiedCard {
+  /** What the signature covers, in the generation that it was sent in, without `signatures`. */
+  card: JsonObject;
+  /** The card as received. */
+  text: string;
+  kid: string;
+  alg: string;
+  key: JWK;
+  trust: Trust;
+  /** Undefined if the signature never expires. */
+  expiresAt: Date | undefined;
+  tenant: string | undefined;
+  dialect: Dialect;
+  /** The fields that the signature leaves out, and that `card` therefore lacks. */
+  uncovered: Path[];
+  verifiedAt: Date;
+}
+
+/** When every signature fails, the one that got furthest says most. But a key that could not be fetched might have passed. */
+const BY_PROGRESS: readonly CardErrorCode[] = [
+  "malformed",
+  "algorithm",
+  "unpinned_key",
+  "untrusted_jku",
+  "unknown_key",
+  "bad_signature",
+  "schemes_unsigned",
+  "altered",
+  "expired",
+  "wrong_audience",
+  "partly_signed",
+];
+
+/** Verifies a card as it was received. Give it the raw bytes: an SDK's parsed card has lost fields. */
+export function verifyCard(card: CardInput, options: VerifyOptions): Promise<VerifiedCard> {
+  return verifyWithCache(card, options, undefined);
+}
+
+export async function verifyWithCache(
+  card: CardInput,
+  options: VerifyOptions,
+  cache: KeyCache | undefined,
+): Promise<VerifiedCard> {
+  const received = new ReceivedCard(card);
+  const sets = new KeySets(cache);
+  const rank = ({ code }: CardError): number =>
+    BY_PROGRESS.includes(code) ? BY_PROGRESS.indexOf(code) : BY_PROGRESS.length;
+  let failure: CardError | undefined;
+  for (const signature of received.signatures) {
+    try {
+      return await verifyOne(received, signature, options, sets);
+    } catch (error) {
+      if (!(error instanceof CardError)) throw error;
+      if (!failure || rank(error) > rank(failure)) failure = error;
+    }
+  }
+  throw failure ?? new CardError("unsigned", "The card has no signature.");
+}
+
+async function verifyOne(
+  received: ReceivedCard,
+  signature: Signature,
+  options: VerifyOptions,
+  sets: KeySets,
+): Promise<VerifiedCard> {
+  const header = readHeader(signature);
+  const { alg, kid } = header;
+  if (!ASYMMETRIC.includes(alg) || !(options.algorithms ?? ASYMMETRIC).includes(alg)) {
+    throw new CardError("algorithm", `The algorithm ${quote(alg)} is not allowed.`);
+  }
+  const { key, trust } = await trustedKey(kid, header.jku, options, sets);
+
+  // With the digest in the header, even a signature on a lossy payload vouches for every field.
+  const isWhole = header[CARD_DIGEST] !== undefined;
+  if (isWhole && !(await received.hasDigest(header[CARD_DIGEST]))) {
+    throw new CardError(
+      "altered",
+      "The card is not the one that was signed: something was changed, added or removed.",
+    );
+  }
+  const dialect = await findDialect(received, (payload) => isSignatureOf(payload, signature, key));
+  const verifiedAt = options.now ?? new Date();
+  const expiresAt = checkClaims(header, options.tenant, verifiedAt);
+  const { covered, uncovered } =
+    isWhole || dialect === "exact"
+      ? { covered: received.content, uncovered: [] }
+      : coverageOf(received.content, dialect);
+  const critical = uncovered.filter(isCritical);
+  if (critical.length > 0 && !options.allowPartial) {
+    const message = `The card is only partly signed: anyone could have changed ${critical.slice(0, 10).map(formatPath).join(", ")}.`;
+    throw new CardError("partly_signed", message, { uncovered });
+  }
+  return {
+    card: covered,
+    text: received.text,
+    kid,
+    alg,
+    key,
+    trust,
+    expiresAt,
+    tenant: options.tenant,
+    dialect,
+    uncovered,
+    verifiedAt,
+  };
+}
+
+export function isSignatureOf(payload: Bytes, signature: Signature, key: JWK): Promise<boolean> {
+  return flattenedVerify({ ...signature, payload: base64url.encode(payload) }, key, {
+    algorithms: ASYMMETRIC,
+  }).then(
+    () => true,
+    () => false,
+  );
+}
+
+export function readHeader(signature: Signature): ProtectedHeaderParameters & { alg: string; kid: string } {
+  try {
+    const header = decodeProtectedHeader(signature);
+    const { alg, kid, exp = 0 } = header;
+    const isTime = typeof exp === "number" && Math.abs(exp) < 8e12;
+    if (typeof alg === "string" && typeof kid === "string" && isTime && header.crit === undefined)
+      return { ...header, alg, kid };
+  } catch {
+    // Reported below, with the other faults of a header.
+  }
+  throw new CardError(
+    "malformed",
+    "A signature's header must be JSON with alg and kid, a numeric exp if any, and no crit.",
+  );
+}
+
+async function findDialect(
+  received: ReceivedCard,
+  signs: (payload: Bytes) => Promise<boolean>,
+): Promise<Dialect> {
+  for (const dialect of DIALECTS) if (await signs(received.payload(dialect))) return dialect;
+  const { securitySchemes, ...rest } = received.content;
+  if (securitySchemes && (await signs(utf8(payloadOf(rest, "pruned"))))) {
+    const message =
+      "The signature leaves out securitySchemes, so anyone could swap a tokenUrl. The JS SDK signs like this when it is handed a parsed card; the agent must sign the plain JSON.";
+    throw new CardError("schemes_unsigned", message);
+  }
+  throw new CardError("bad_signature", "The signature does not match the card in any dialect.");
+}
+
+function checkClaims(
+  { exp, aud }: ProtectedHeaderParameters,
+  tenant: string | undefined,
+  now: Date,
+): Date | undefined {
+  const expiresAt = typeof exp === "number" ? new Date(exp * SECOND) : undefined;
+  if (expiresAt && !(now < expiresAt))
+    throw new CardError("expired", `The signature expired at ${iso(expiresAt.getTime())}.`);
+  if (aud !== tenant) {
+    const is = aud === undefined ? "a public card" : `the card of the tenant ${quote(String(aud))}`;
+    const expected =
+      tenant === undefined
+        ? "a public card was expected. If that tenant is you, say so"
+        : `that of ${quote(tenant)} was expected`;
+    throw new CardError("wrong_audience", `This is ${is}, but ${expected}.`);
+  }
+  return expiresAt;
+}

@@ -1,0 +1,84 @@
+import { isCardPath, parseCardCall } from "../card/calls.ts";
+import type { JsonObject } from "../card/json.ts";
+import { LIMITS } from "../card/limits.ts";
+import { agentUrl } from "./agent-url.ts";
+import { BoundedMap } from "./bounded-map.ts";
+import { parseEnvelope, resultOf } from "./card-call.ts";
+import { download, type Fetch, secureUrl } from "./http.ts";
+import type { KeyCache } from "./key-sets.ts";
+import type { CardInput } from "./received.ts";
+import type { ResolvedCard } from "./resolver.ts";
+import { type VerifyOptions, verifyWithCache } from "./verify.ts";
+
+export interface VerifyingFetchOptions extends Omit<VerifyOptions, "url" | "now"> {
+  /** Called with each card that passes, for instance to make a receipt. */
+  onVerified?(card: ResolvedCard): void;
+}
+
+type Call = "public" | "extended" | "rpc" | undefined;
+
+/**
+ * A `fetch` for the official SDK's `fetchImpl`. Every card that comes through it is verified on
+ * its raw bytes against the agent at `url`, before the SDK sees it. Other calls pass untouched.
+ */
+export function verifyingFetch(url: string | URL, options: VerifyingFetchOptions = {}): Fetch {
+  const { base } = agentUrl(url);
+  const keys: KeyCache = new BoundedMap(16);
+  const send = options.fetch ?? fetch;
+
+  /** What the SDK may see of a card: never a field that the signature leaves out. */
+  async function vouched(card: CardInput, call: Call): Promise<JsonObject> {
+    const verified = await verifyWithCache(
+      card,
+      { ...options, url: base, tenant: call === "public" ? undefined : options.tenant },
+      keys,
+    );
+    options.onVerified?.({ ...verified, url: base.href });
+    return { ...verified.card, signatures: JSON.parse(verified.text).signatures };
+  }
+
+  return async (input, init) => {
+    const given = input instanceof Request ? input : undefined;
+    const method = (init?.method ?? given?.method ?? "GET").toUpperCase();
+    const body = init?.body ?? (method === "POST" ? await given?.clone().text() : undefined);
+    const target = new URL(given?.url ?? String(input));
+    const call = classify(method, target, body);
+    if (call === undefined) return send(input, init);
+
+    const request = { ...init, method, body: body ?? null, headers: init?.headers ?? given?.headers ?? {} };
+    const { status, headers, bytes } = await download(secureUrl(target), {
+      limit: LIMITS.signedCardBytes,
+      fetch: send,
+      init: request,
+    });
+    const passed = new Headers(headers);
+    for (const name of ["content-length", "content-encoding"]) passed.delete(name);
+    // The SDKs read a card only from a 2xx answer, and their error from any other.
+    if (status >= 300) return new Response(status === 304 ? null : bytes, { status, headers: passed });
+    const envelope = call === "rpc" ? parseEnvelope(bytes) : undefined;
+    let answer = envelope;
+    if (!envelope) answer = await vouched(bytes, call);
+    else if (envelope.result !== undefined || !envelope.error)
+      answer = { ...envelope, result: await vouched(resultOf(envelope), call) };
+    return new Response(JSON.stringify(answer), { status, headers: passed });
+  };
+}
+
+function classify(method: string, { pathname }: URL, body: unknown): Call {
+  if (method === "POST") {
+    const text =
+      body instanceof Uint8Array && body.length <= LIMITS.rpcBodyBytes
+        ? new TextDecoder().decode(body)
+        : body;
+    return typeof text === "string" && text.length <= LIMITS.rpcBodyBytes && parseCardCall(text)
+      ? "rpc"
+      : undefined;
+  }
+  if (method !== "GET") return undefined;
+  if (isCardPath(pathname)) return "extended";
+  // A card may be discovered at any path, so every GET counts as one unless it is A2A's own, for tasks.
+  return /\/tasks(\/[^/]+(\/pushNotificationConfigs(\/[^/]+)?)?)?\/?$/.test(pathname) &&
+    !pathname.endsWith(".json")
+    ? undefined
+    : "public";
+}
