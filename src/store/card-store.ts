@@ -1,0 +1,125 @@
+import { DurableObject } from "cloudflare:workers";
+import type { AdminRequest, OperationName } from "../api/operations.ts";
+import { Problem, type ProblemBody } from "../api/problem.ts";
+import type { Publication } from "../api/publication.ts";
+import type { Refusal } from "../config/admit.ts";
+import type { Config } from "../config/config.ts";
+import { MINUTE } from "../signing/time.ts";
+import { KEY_HANDLERS } from "./admin-keys.ts";
+import { TENANT_HANDLERS } from "./admin-tenants.ts";
+import { readAudit } from "./audit.ts";
+import { BACKUP_HANDLERS } from "./backup.ts";
+import type { Env } from "./env.ts";
+import { type CardRequest, type ExtendedCard, issueCard } from "./extended-card.ts";
+import { cardAt, readHistory } from "./history.ts";
+import { log, messageOf } from "./log.ts";
+import { type Handlers, openParts, type Parts } from "./parts.ts";
+import { statusOf } from "./status.ts";
+
+/** While both are unchanged, every copy that an isolate holds is good. */
+export interface Revisions {
+  publication: number;
+  tenants: number;
+}
+
+/** What the Worker may ask of the object. */
+export interface Store {
+  /** The publication comes along only if it is newer than `known`. */
+  sync(
+    known: number,
+  ): Promise<{ revisions: Revisions; publication?: Publication | undefined; fault?: string | undefined }>;
+  extendedCard(request: CardRequest): Promise<{ revisions: Revisions; outcome: ExtendedCard | Refusal }>;
+  admin(
+    name: OperationName,
+    request: AdminRequest,
+  ): Promise<{ json: string; etag?: string | undefined } | { problem: ProblemBody }>;
+}
+
+const HANDLERS: Handlers<OperationName> = {
+  ...KEY_HANDLERS,
+  ...TENANT_HANDLERS,
+  ...BACKUP_HANDLERS,
+  status: (parts, { configId }) => ({ body: statusOf(parts, configId) }),
+  audit: ({ db }, { params }) => ({ body: readAudit(db, params) }),
+  history: ({ db }, { params }) => ({ body: readHistory(db, params) }),
+  cardAt: ({ db }, { params }) => ({ body: cardAt(db, Date.parse(params.at)) }),
+};
+
+/** A restore into an empty store must not make keys first, and a revocation must not wait on a re-sign. */
+const NO_CATCH_UP: readonly OperationName[] = ["restore", "revoke", "revokeAll"];
+
+/** The one Durable Object: keys, tenants, history and audit, and the only place that signs. */
+export class CardStore extends DurableObject<Env> implements Store {
+  readonly #parts: Parts;
+  #alarmAt: number | undefined;
+
+  constructor(state: DurableObjectState, env: Env, config: Config) {
+    super(state, env);
+    this.#parts = openParts(config, state.storage, env);
+    state.blockConcurrencyWhile(() => this.#parts.publisher.unlock(env.CARDSEAL_MASTER_KEY));
+  }
+
+  async sync(known: number): ReturnType<Store["sync"]> {
+    const { publisher } = this.#parts;
+    await publisher.catchUp();
+    this.#schedule();
+    const publication = publisher.revision > known ? publisher.publication() : undefined;
+    return { revisions: this.#revisions(), publication, fault: publisher.fault };
+  }
+
+  async extendedCard(request: CardRequest): ReturnType<Store["extendedCard"]> {
+    await this.#parts.publisher.catchUp();
+    this.#schedule();
+    for (;;) {
+      const revisions = this.#revisions();
+      const outcome = await issueCard(this.#parts, request);
+      // A key that was revoked while this card was being signed must not leave the object on it.
+      if (revisions.publication === this.#parts.publisher.revision) return { revisions, outcome };
+    }
+  }
+
+  async admin(name: OperationName, request: AdminRequest): ReturnType<Store["admin"]> {
+    const handler = HANDLERS[name] as (
+      parts: Parts,
+      request: AdminRequest,
+    ) => ReturnType<(typeof HANDLERS)[OperationName]>;
+    try {
+      if (!NO_CATCH_UP.includes(name)) await this.#parts.publisher.catchUp();
+      const { body, etag } = await handler(this.#parts, request);
+      return { json: JSON.stringify(body), etag };
+    } catch (error) {
+      // An error's own fields do not cross RPC.
+      if (error instanceof Problem) return { problem: error.body };
+      throw error;
+    } finally {
+      this.#schedule();
+    }
+  }
+
+  override async alarm(): Promise<void> {
+    this.#alarmAt = undefined;
+    try {
+      this.#parts.survey.step();
+      await this.#parts.publisher.catchUp();
+      this.#schedule();
+    } catch (error) {
+      // The platform would give up after six retries.
+      log("alarm.failed", { cause: messageOf(error) });
+      await this.ctx.storage.setAlarm(Date.now() + MINUTE);
+    }
+  }
+
+  #revisions(): Revisions {
+    return { publication: this.#parts.publisher.revision, tenants: this.#parts.tenants.revision };
+  }
+
+  /** Starts a pending KV write, and sets the alarm to the earliest duty. */
+  #schedule(): void {
+    const { publisher, fallback, survey } = this.#parts;
+    if (Date.now() >= fallback.dueAt) this.ctx.waitUntil(fallback.flush().then(() => this.#schedule()));
+    const dueAt = Math.min(publisher.dueAt, fallback.dueAt, survey.done ? Number.POSITIVE_INFINITY : 0);
+    if (dueAt === this.#alarmAt || !Number.isFinite(dueAt)) return;
+    this.#alarmAt = dueAt;
+    this.ctx.waitUntil(this.ctx.storage.setAlarm(Math.max(dueAt, Date.now() + 100)));
+  }
+}

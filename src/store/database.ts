@@ -1,0 +1,77 @@
+/** Entry n takes a store from format n to n + 1. A released entry is never edited. */
+const MIGRATIONS: readonly string[] = [
+  `CREATE TABLE keys (kid TEXT PRIMARY KEY, key TEXT NOT NULL);
+   CREATE TABLE documents (name TEXT PRIMARY KEY, body TEXT NOT NULL, etag TEXT NOT NULL);
+   CREATE TABLE tenants (
+     id TEXT PRIMARY KEY, tenant TEXT NOT NULL, deleted INTEGER NOT NULL, revision INTEGER NOT NULL
+   ) WITHOUT ROWID;
+   CREATE TABLE handles (handle TEXT PRIMARY KEY, tenant TEXT NOT NULL) WITHOUT ROWID;
+   CREATE TABLE revoked_api_keys (digest TEXT PRIMARY KEY, tenant TEXT NOT NULL, at INTEGER NOT NULL) WITHOUT ROWID;
+   CREATE TABLE broken_tenants (id TEXT PRIMARY KEY) WITHOUT ROWID;
+   CREATE TABLE cards (digest TEXT PRIMARY KEY, version TEXT NOT NULL, payload TEXT NOT NULL);
+   CREATE TABLE publications (
+     revision INTEGER PRIMARY KEY, at INTEGER NOT NULL, expires_at INTEGER NOT NULL, digest TEXT NOT NULL,
+     kids TEXT NOT NULL, signatures TEXT NOT NULL, is_new INTEGER NOT NULL
+   );
+   CREATE TABLE audit (
+     id INTEGER PRIMARY KEY, at INTEGER NOT NULL, actor TEXT NOT NULL, action TEXT NOT NULL, detail TEXT NOT NULL
+   );`,
+];
+
+export const STORE_FORMAT = MIGRATIONS.length;
+
+export type Row = Record<string, SqlStorageValue>;
+
+/** The object's SQLite, brought up to the current format when it is opened. */
+export class Database {
+  readonly #storage: DurableObjectStorage;
+  readonly #sql: SqlStorage;
+
+  constructor(storage: DurableObjectStorage) {
+    this.#storage = storage;
+    this.#sql = storage.sql;
+    this.run("CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)");
+    const format = this.get<number>("format") ?? 0;
+    if (format > STORE_FORMAT) {
+      throw new Error(
+        `The store has format ${format}, and this cardseal knows ${STORE_FORMAT}. Deploy the newer release again.`,
+      );
+    }
+    if (format === STORE_FORMAT) return;
+    this.transaction(() => {
+      for (const migration of MIGRATIONS.slice(format)) this.run(migration);
+      this.set("format", STORE_FORMAT);
+    });
+  }
+
+  /** All of `work` is stored or none of it, and the object sends no answer before it is on disk. */
+  transaction<T>(work: () => T): T {
+    return this.#storage.transactionSync(work);
+  }
+
+  run(query: string, ...values: SqlStorageValue[]): void {
+    this.#sql.exec(query, ...values);
+  }
+
+  /** Rows are read as they are consumed. */
+  each<T extends Row>(query: string, ...values: SqlStorageValue[]): Iterable<T> {
+    return this.#sql.exec<T>(query, ...values);
+  }
+
+  all<T extends Row>(query: string, ...values: SqlStorageValue[]): T[] {
+    return this.#sql.exec<T>(query, ...values).toArray();
+  }
+
+  first<T extends Row>(query: string, ...values: SqlStorageValue[]): T | undefined {
+    return this.all<T>(query, ...values)[0];
+  }
+
+  get<T>(name: string): T | undefined {
+    const row = this.first<{ value: string }>("SELECT value FROM meta WHERE name = ?", name);
+    return row && JSON.parse(row.value);
+  }
+
+  set(name: string, value: unknown): void {
+    this.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", name, JSON.stringify(value));
+  }
+}

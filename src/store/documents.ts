@@ -1,0 +1,49 @@
+import type { Document, KeyHistoryEntry, Publication } from "../api/publication.ts";
+import { hybridOf } from "../card/hybrid.ts";
+import type { Config } from "../config/config.ts";
+import { sha256Base64url } from "../signing/digest.ts";
+import { type Claims, type SignedCard, type Signer, servedText, signCard } from "../signing/jws.ts";
+import { isPublished, type Key, type Terms } from "../signing/key-ring.ts";
+import { iso, seconds } from "../signing/time.ts";
+
+/** `jku` comes from the configured `url`, never from a request. */
+export function claimsOf({ url, paths }: Config, terms: Terms): Claims {
+  return { jku: url + paths.jwks, iat: seconds(terms.issuedAt), exp: seconds(terms.expiresAt) };
+}
+
+async function documentOf(body: string): Promise<Document> {
+  return { body, etag: `"${(await sha256Base64url(body)).slice(0, 27)}"` };
+}
+
+function historyEntry(key: Key): KeyHistoryEntry {
+  const { kid, alg, state, reason = null } = key;
+  return {
+    kid,
+    alg,
+    state,
+    from: iso(key.createdAt),
+    signsFrom: iso(key.activatedAt),
+    until: iso(key.endedAt),
+    revokedAt: iso(key.revokedAt),
+    reason,
+  };
+}
+
+/** Signs and renders everything public. */
+export async function renderDocuments(
+  config: Config,
+  keys: readonly Key[],
+  terms: Terms,
+  signers: readonly Signer[],
+): Promise<{ signed: SignedCard; documents: Publication["documents"] }> {
+  const claims = claimsOf(config, terms);
+  const signed = await signCard(config.card, signers, claims);
+  const hybrid = hybridOf(config.card);
+  const documents = {
+    card: await documentOf(servedText(signed)),
+    ...(hybrid && { hybrid: await documentOf(servedText(await signCard(hybrid, signers, claims))) }),
+    jwks: await documentOf(JSON.stringify({ keys: keys.filter(isPublished).map((key) => key.publicJwk) })),
+    keyHistory: await documentOf(JSON.stringify({ history: keys.map(historyEntry) })),
+  };
+  return { signed, documents };
+}

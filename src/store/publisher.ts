@@ -1,0 +1,175 @@
+import { Problem } from "../api/problem.ts";
+import { PUBLICATION_FORMAT, type Publication } from "../api/publication.ts";
+import { sameJson } from "../card/json.ts";
+import type { Config } from "../config/config.ts";
+import type { Signer } from "../signing/jws.ts";
+import {
+  type Key,
+  type KeyRing,
+  nextDuty,
+  type Policy,
+  signingKeys,
+  type Terms,
+} from "../signing/key-ring.ts";
+import { MASTER_KEY, readSecretList } from "../signing/secrets.ts";
+import { iso, SECOND, spoken } from "../signing/time.ts";
+import { advance, type Command } from "../signing/transitions.ts";
+import { SealError, Vault } from "../signing/vault.ts";
+import { record, SCHEDULE } from "./audit.ts";
+import type { Database } from "./database.ts";
+import { renderDocuments } from "./documents.ts";
+import { recordPublication } from "./history.ts";
+import { log } from "./log.ts";
+
+/** Who asks for a change. `guard` sees the revision that it would apply to, and may throw. */
+export interface Asker {
+  actor: string;
+  guard?(revision: number): void;
+}
+
+/**
+ * Owns the key ring and the publication. Other requests run while it awaits, so it signs first and
+ * then commits in one synchronous step, and only if the ring is still the one that it started from.
+ */
+export class Publisher {
+  readonly policy: Policy;
+  ring: KeyRing;
+  /** The active key and its co-signer, for the current ring. Empty while there is a fault. */
+  signers: readonly Signer[] = [];
+  /** Undefined if the master key is missing or malformed. */
+  vault: Vault | undefined;
+  /** Why nothing can be signed. Then no key changes, and the stored card is served until it expires. */
+  fault: string | undefined;
+  readonly #db: Database;
+  readonly #config: Config;
+  #catchingUp: Promise<void> | undefined;
+
+  constructor(db: Database, config: Config) {
+    this.#db = db;
+    this.#config = config;
+    this.policy = { ...config.keys, maxAge: config.cache.maxAge, content: config.contentId };
+    const keys = db
+      .all<{ key: string }>("SELECT key FROM keys ORDER BY rowid")
+      .map((row): Key => JSON.parse(row.key));
+    this.ring = { keys: keys.sort((a, b) => a.createdAt - b.createdAt), terms: db.get<Terms>("terms") };
+  }
+
+  /** Opens the stored keys, and moves them under the newest master key. Runs before any request. */
+  async unlock(secret: unknown): Promise<void> {
+    const { values, fault } = readSecretList(MASTER_KEY, secret);
+    this.fault = fault;
+    if (values) {
+      const vault = await Vault.open(values);
+      this.vault = vault;
+      try {
+        const keys = await Promise.all(this.ring.keys.map((key) => vault.reseal(key)));
+        this.signers = await Promise.all(signingKeys(keys).map((key) => vault.signer(key)));
+        this.#db.transaction(() => {
+          if (this.#saveKeys(keys) > 0)
+            record(this.#db, SCHEDULE, "keys.reencrypted", { masterKey: vault.ids[0] });
+        });
+        this.ring = { ...this.ring, keys };
+      } catch (error) {
+        if (!(error instanceof SealError)) throw error;
+        this.fault = `${MASTER_KEY} does not open the stored signing key: ${error.message}. Put the right key in the list; if it is lost, run \`cardseal keys revoke --all\`.`;
+      }
+    }
+    if (this.fault) log("keys.locked", { cause: this.fault });
+  }
+
+  get revision(): number {
+    return this.ring.terms?.revision ?? 0;
+  }
+
+  /** When the ring must next change by itself. */
+  get dueAt(): number {
+    return this.fault ? Number.POSITIVE_INFINITY : nextDuty(this.ring, this.policy);
+  }
+
+  publication(): Publication | undefined {
+    if (this.ring.terms === undefined) return undefined;
+    const { revision, modifiedAt, expiresAt, maxAge } = this.ring.terms;
+    const rows = this.#db.all<{ name: string; body: string; etag: string }>("SELECT * FROM documents");
+    const documents = Object.fromEntries(
+      rows.map(({ name, ...document }) => [name, document]),
+    ) as Publication["documents"];
+    return { format: PUBLICATION_FORMAT, revision, modifiedAt, expiresAt, maxAge, documents };
+  }
+
+  /** Does what is due. Every read calls this, so a lost alarm changes nothing. */
+  async catchUp(): Promise<void> {
+    if (Date.now() < this.dueAt) return;
+    // Within one object, unlike in the Worker, requests may share a promise.
+    this.#catchingUp ??= this.change({ type: "catch-up" }, { actor: SCHEDULE }).finally(() => {
+      this.#catchingUp = undefined;
+    });
+    await this.#catchingUp;
+  }
+
+  async change(command: Command, asker: Asker): Promise<void> {
+    while (!(await this.#attempt(command, asker)));
+  }
+
+  /** False if another change got in first. */
+  async #attempt(command: Command, { actor, guard }: Asker): Promise<boolean> {
+    const { vault, ring, policy } = this;
+    // Revoking everything needs no old private key, so it is the way out of a lost master key.
+    if (!vault || (this.fault && command.type !== "revoke-all"))
+      throw new Problem(503, "master_key", this.fault ?? "");
+    guard?.(this.revision);
+    const now = Date.now();
+    const outcome = await advance(ring, command, { policy, now, mint: (alg) => vault.mint(alg) });
+    if (outcome.type === "unchanged") return true;
+    if (outcome.type === "unknown-key")
+      throw new Problem(404, "not_found", "No key has that kid. `cardseal keys list` shows them.");
+    if (outcome.type === "not-ready") throw notReady(outcome.readyAt, now);
+
+    const { terms, events } = outcome;
+    const keys = await Promise.all(outcome.keys.map((key) => vault.reseal(key)));
+    const signers = await Promise.all(signingKeys(keys).map((key) => vault.signer(key)));
+    const { signed, documents } = await renderDocuments(this.#config, keys, terms, signers);
+    if (this.ring !== ring) return false;
+
+    const db = this.#db;
+    db.transaction(() => {
+      this.#saveKeys(keys);
+      db.set("terms", terms);
+      db.run("DELETE FROM documents");
+      for (const [name, { body, etag }] of Object.entries(documents))
+        db.run("INSERT INTO documents VALUES (?, ?, ?)", name, body, etag);
+      recordPublication(
+        db,
+        terms,
+        signed,
+        this.#config.card.version,
+        signers.map(({ kid }) => kid),
+      );
+      const { type, keys: _, ...detail } = { keys: undefined, ...command };
+      if (events.length > 0)
+        record(db, actor, `keys.${type === "catch-up" ? "scheduled" : type}`, { ...detail, changes: events });
+    });
+    this.ring = { keys, terms };
+    this.signers = signers;
+    this.fault = undefined;
+    return true;
+  }
+
+  /** Writes the keys that differ from the current ring's, and says how many did. */
+  #saveKeys(keys: readonly Key[]): number {
+    const before = new Map(this.ring.keys.map((key) => [key.kid, key]));
+    const changed = keys.filter((key) => !sameJson(key, before.get(key.kid)));
+    for (const key of changed) {
+      this.#db.run(
+        "INSERT INTO keys VALUES (?, ?) ON CONFLICT (kid) DO UPDATE SET key = excluded.key",
+        key.kid,
+        JSON.stringify(key),
+      );
+    }
+    return changed.length;
+  }
+}
+
+function notReady(readyAt: number, now: number): Problem {
+  const detail = `The next key is too new: verifiers may lack it until ${iso(readyAt)}, in ${spoken(readyAt - now)}. Wait, or force the rotation.`;
+  return new Problem(409, "next_key_not_ready", detail, { retryAfter: Math.ceil((readyAt - now) / SECOND) });
+}

@@ -1,0 +1,56 @@
+import type { Result } from "../api/results.ts";
+import { quote } from "../card/json.ts";
+import { keyIn, rotationDue } from "../signing/key-ring.ts";
+import { iso } from "../signing/time.ts";
+import { STORE_FORMAT } from "./database.ts";
+import type { Parts } from "./parts.ts";
+
+export function statusOf(parts: Parts, workerConfigId: string): Result<"status"> {
+  const { config, env, publisher, fallback, tenants, survey } = parts;
+  const { keys, terms } = publisher.ring;
+  survey.step();
+  const broken = survey.broken();
+
+  const problems: Result<"status">["problems"] = [];
+  const note = (code: string, message: string): number => problems.push({ code, message });
+  if (publisher.fault) note("master_key", publisher.fault);
+  if (!terms || terms.expiresAt <= Date.now())
+    note("no_card", "There is no valid signed card, so the public card answers 503.");
+  if (fallback.pending && fallback.error)
+    note("fallback", `KV has an older publication, and the write is being retried: ${fallback.error}`);
+  if (workerConfigId !== config.id)
+    note(
+      "deploying",
+      "The Durable Object still runs another config. That can last five minutes after a deploy.",
+    );
+  for (const auth of Object.values(config.auth)) {
+    if (auth.type === "introspection" && !env[auth.clientSecretEnv]) {
+      note(
+        "client_secret",
+        `${auth.clientSecretEnv} is not set. Set it with \`wrangler secret put ${auth.clientSecretEnv}\`.`,
+      );
+    }
+  }
+  for (const { id, message } of broken)
+    note("tenant", `The tenant ${quote(id)} cannot get its card. ${message}`);
+
+  const [inUse = null, ...removable] = publisher.fault ? [] : (publisher.vault?.ids ?? []);
+  return {
+    healthy: problems.length === 0,
+    problems,
+    format: STORE_FORMAT,
+    publication: terms
+      ? { revision: terms.revision, issuedAt: iso(terms.issuedAt), expiresAt: iso(terms.expiresAt) }
+      : null,
+    activeKey: keyIn(keys, "active")?.kid ?? null,
+    nextRotation: terms ? iso(rotationDue(keys, publisher.policy)) : null,
+    masterKeys: { inUse, removable },
+    fallbackPending: fallback.pending,
+    tenants: {
+      configured: Object.keys(config.tenants).length,
+      stored: tenants.living,
+      checked: survey.done,
+      broken,
+    },
+  };
+}

@@ -1,0 +1,143 @@
+import { type IRequestStrict, IttyRouter, type IttyRouterType } from "itty-router";
+import { type AdminRequest, OPERATIONS, type Operation, type OperationName } from "../api/operations.ts";
+import { invalid, Problem } from "../api/problem.ts";
+import { Report } from "../card/findings.ts";
+import { formatBytes, LIMITS } from "../card/limits.ts";
+import { findAmbiguities } from "../card/strict-json.ts";
+import { readUpTo } from "../client/body.ts";
+import type { Config } from "../config/config.ts";
+import { parseWith } from "../config/parse.ts";
+import { ADMIN_TOKEN, readSecretList } from "../signing/secrets.ts";
+import { SECOND } from "../signing/time.ts";
+import { within } from "../store/deadline.ts";
+import type { Env } from "../store/env.ts";
+import { log, messageOf } from "../store/log.ts";
+import { matchAdminToken } from "./admin-token.ts";
+import type { Replica } from "./replica.ts";
+import { NO_STORE, problemResponse } from "./responses.ts";
+import { storeOf } from "./store-client.ts";
+
+const DEADLINE = 25 * SECOND;
+/** Compression would weaken an ETag that If-Match is to carry back. */
+const HEADERS = { "cache-control": `${NO_STORE}, no-transform` };
+
+interface Match {
+  name: OperationName;
+  params: Record<string, unknown>;
+}
+
+/** The admin API: authenticate, route, parse, and hand over to the object. */
+export class AdminRoutes {
+  readonly #router: IttyRouterType<IRequestStrict, [], Match | undefined> = IttyRouter();
+  readonly #config: Config;
+  readonly #replica: Replica;
+
+  constructor(config: Config, replica: Replica) {
+    this.#config = config;
+    this.#replica = replica;
+    for (const [name, { method, path }] of Object.entries<Operation>(OPERATIONS)) {
+      this.#router[method.toLowerCase() as Lowercase<typeof method>](path, ({ params, query }) => {
+        const decoded = Object.entries(params).map(([key, value]) => [key, decodeSegment(value)]);
+        return { name, params: { ...query, ...Object.fromEntries(decoded) } };
+      });
+    }
+  }
+
+  /** `target` is the path below the admin prefix, with its query. */
+  async handle(request: Request, target: string, env: Env): Promise<Response> {
+    try {
+      const actor = await authenticate(request, env);
+      const method = request.method === "HEAD" ? "GET" : request.method;
+      const match = await this.#router.fetch({ method, url: `http://admin${target}` });
+      if (!match) throw new Problem(404, "not_found", `The admin API has no ${method} at this path.`);
+      const asked = {
+        ...(await parse(match, request)),
+        ifMatch: request.headers.get("if-match"),
+        actor,
+        configId: this.#config.id,
+      };
+      const answer = await this.#ask(env, match.name, asked, method !== "GET");
+      if ("problem" in answer) return problemResponse(answer.problem, HEADERS);
+      return new Response(answer.json, {
+        headers: {
+          ...HEADERS,
+          "content-type": "application/json",
+          ...(answer.etag && { etag: answer.etag }),
+        },
+      });
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      return problemResponse(error.body, {
+        ...HEADERS,
+        ...(error.body.status === 401 && { "www-authenticate": 'Bearer realm="cardseal admin"' }),
+      });
+    }
+  }
+
+  async #ask(
+    env: Env,
+    name: OperationName,
+    request: AdminRequest,
+    writes: boolean,
+  ): ReturnType<ReturnType<typeof storeOf>["admin"]> {
+    try {
+      return await within(DEADLINE, storeOf(env).admin(name, request));
+    } catch (error) {
+      log("store.unreachable", { cause: messageOf(error) });
+      const doubt = writes ? " The change may or may not have been made: look before you repeat it." : "";
+      throw new Problem(503, "store_unreachable", `The Durable Object failed: ${messageOf(error)}.${doubt}`, {
+        retryAfter: 5,
+      });
+    } finally {
+      if (writes) this.#replica.drop();
+    }
+  }
+}
+
+async function authenticate(request: Request, env: Env): Promise<string> {
+  const { values, fault } = readSecretList(ADMIN_TOKEN, env.CARDSEAL_ADMIN_TOKEN);
+  if (!values) throw new Problem(503, "admin_token", fault);
+  const presented = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+  const id = presented && (await matchAdminToken(presented, values));
+  if (id) return `token:${id}`;
+  log("admin.refused", { address: request.headers.get("cf-connecting-ip") });
+  throw new Problem(401, "unauthorized", `Send the Worker's ${ADMIN_TOKEN} as "Authorization: Bearer …".`);
+}
+
+function decodeSegment(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw new Problem(400, "bad_path", "The path is not percent-encoded UTF-8.");
+  }
+}
+
+async function parse(match: Match, request: Request): Promise<Pick<AdminRequest, "params" | "body">> {
+  const operation: Operation = OPERATIONS[match.name];
+  const report = new Report();
+  const params = parseWith(operation.params, match.params, [], report);
+  const body = operation.body && parseWith(operation.body, await readJson(request), [], report);
+  if (report.findings.length > 0) throw invalid(report.findings);
+  return { params, body } as Pick<AdminRequest, "params" | "body">;
+}
+
+async function readJson(request: Request): Promise<unknown> {
+  const limit = LIMITS.adminRequestBytes;
+  const bytes =
+    Number(request.headers.get("content-length")) > limit ? undefined : await readUpTo(request.body, limit);
+  if (!bytes || bytes.length > limit)
+    throw new Problem(413, "limit", `An admin request may have at most ${formatBytes(limit)}.`);
+  let text: string;
+  let value: unknown;
+  try {
+    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes) || "{}";
+    value = JSON.parse(text);
+  } catch {
+    // The parser's own message would repeat a piece of the body.
+    throw new Problem(400, "bad_json", "The body is not UTF-8 JSON.");
+  }
+  // The deepest that a card lies is in a batch: put, its entry, tenant, card.
+  const [fault] = findAmbiguities(text, LIMITS.cardDepth, 4);
+  if (fault) throw new Problem(400, "bad_json", `At character ${fault.offset}: ${fault.message}`);
+  return value;
+}

@@ -1,0 +1,93 @@
+import { Problem } from "../api/problem.ts";
+import { CARD_CALLS, parseCardCall, RELAY_HEADERS } from "../card/calls.ts";
+import { basePathOf, type Config } from "../config/config.ts";
+import type { Env } from "../store/env.ts";
+import { log, messageOf } from "../store/log.ts";
+import { AdminRoutes } from "./admin-routes.ts";
+import { CardPaths } from "./card-paths.ts";
+import { ExtendedRoutes } from "./extended-routes.ts";
+import { forward, notFound } from "./forward.ts";
+import { peek } from "./peek.ts";
+import { PublicRoutes } from "./public-routes.ts";
+import { Replica } from "./replica.ts";
+import { preflight, problemResponse } from "./responses.ts";
+
+export type Handler = (request: Request, env: Env, context: ExecutionContext) => Response | Promise<Response>;
+
+/** Sends each request to one of four places: the public documents, the admin API, the extended card, the agent. */
+export function createHandler(config: Config): Handler {
+  const replica = new Replica();
+  const publicRoutes = new PublicRoutes(config, replica);
+  const adminRoutes = new AdminRoutes(config, replica);
+  const extendedRoutes = new ExtendedRoutes(config, replica);
+  const cardPaths = new CardPaths(config);
+  const adminPrefix = basePathOf(config) + config.paths.admin;
+  const relayPath = basePathOf(config) + CARD_CALLS["1.0"].path;
+
+  async function route(
+    request: Request,
+    ownPath: string,
+    search: string,
+    env: Env,
+    context: ExecutionContext,
+  ): Promise<Response> {
+    if (isUnderPrefix(ownPath, adminPrefix)) {
+      const below = ownPath.startsWith(`${adminPrefix}/`) ? ownPath.slice(adminPrefix.length) : "/";
+      return adminRoutes.handle(request, below + search, env);
+    }
+    // Beside an agent, the interface's path is not routed here, so the relay names it in a header.
+    const relayed = ownPath === relayPath ? request.headers.get(RELAY_HEADERS.path) : null;
+    const path = relayed ?? ownPath;
+    const { method } = request;
+    let body: BodyInit | null | undefined;
+
+    const rpcPath = method === "POST" ? cardPaths.rpc(path) : undefined;
+    const restPath = method === "POST" ? undefined : cardPaths.rest(path);
+    if (rpcPath) {
+      const peeked = await peek(request);
+      const call = peeked.text === undefined ? undefined : parseCardCall(peeked.text);
+      if (call)
+        return extendedRoutes.handle(
+          request,
+          { generation: call.generation, rpc: call.request, segment: rpcPath.segment, search },
+          env,
+          context,
+        );
+      body = peeked.body;
+    } else if (restPath && (method === "GET" || method === "HEAD")) {
+      return extendedRoutes.handle(request, { ...restPath, search }, env, context);
+    } else if (restPath && method === "OPTIONS") {
+      return preflight(request);
+    }
+    if (relayed !== null)
+      return notFound("The relayed call is not at the path of any interface in the card.");
+    return forward(config, request, path + search, body ?? request.body);
+  }
+
+  return (request, env, context) => {
+    // The runtime has normalized the URL already, and parsing it again costs a tenth of a card request.
+    const { url } = request;
+    const start = url.indexOf("/", "https://".length);
+    const end = url.indexOf("?", start);
+    const path = end < 0 ? url.slice(start) : url.slice(start, end);
+    const search = end < 0 ? "" : url.slice(end);
+    const document = publicRoutes.paths.get(path);
+    return document
+      ? publicRoutes.handle(document, request, search, env, context)
+      : route(request, path, search, env, context).catch(failed);
+  };
+}
+
+/** By whole segments, and however the prefix is spelled, so that no admin token is forwarded by a slip. */
+function isUnderPrefix(path: string, prefix: string): boolean {
+  const isOdd = path.includes("%") || path.includes("//");
+  const plain = isOdd ? path.replace(/%[2-7][\da-f]/gi, decodeURIComponent).replace(/\/+/g, "/") : path;
+  return plain.startsWith(prefix) && (plain.length === prefix.length || plain[prefix.length] === "/");
+}
+
+function failed(error: unknown): Response {
+  log("request.failed", { cause: messageOf(error) });
+  return problemResponse(
+    new Problem(500, "internal", "The request failed. The Worker's log has the cause.").body,
+  );
+}

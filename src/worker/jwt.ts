@@ -1,0 +1,80 @@
+import { createRemoteJWKSet, customFetch, decodeJwt, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import * as oauth from "oauth4webapi";
+import type { JwtAuth } from "../config/schema.ts";
+import { ASYMMETRIC } from "../signing/jws.ts";
+import { HOUR, SECOND } from "../signing/time.ts";
+import { messageOf } from "../store/log.ts";
+import { fetchFromProvider, ProviderDown } from "./provider.ts";
+import { type CheckedToken, CLOCK_SLACK, checkClaims } from "./token-claims.ts";
+
+/** Checks the JWTs of one provider. jose keeps its keys, and fetches them again for an unknown `kid`. */
+export class JwtChecker {
+  readonly #auth: JwtAuth;
+  #keys: { find: JWTVerifyGetKey; url: string; discoveredAt: number } | undefined;
+
+  constructor(auth: JwtAuth) {
+    this.#auth = auth;
+  }
+
+  /** Whether the token says that it is this provider's. Nothing is verified yet. */
+  claims(token: string): boolean {
+    try {
+      const { iss, tid } = decodeJwt(token);
+      const directory = typeof tid === "string" && /^[\w-]+$/.test(tid) ? tid : undefined;
+      const { issuer } = this.#auth;
+      return issuer.includes("{tenantid}")
+        ? directory !== undefined && iss === issuer.replace("{tenantid}", directory)
+        : iss === issuer;
+    } catch {
+      return false;
+    }
+  }
+
+  /** A string is the reason for refusing. */
+  async check(token: string): Promise<CheckedToken | string> {
+    if (!this.claims(token)) return "not a JWT, or wrong issuer";
+    try {
+      const { payload } = await jwtVerify(token, this.#findKey, {
+        algorithms: ASYMMETRIC,
+        clockTolerance: CLOCK_SLACK / SECOND,
+      });
+      return checkClaims(payload, this.#auth, Date.now());
+    } catch (error) {
+      if (error instanceof ProviderDown) throw error;
+      return error instanceof errors.JOSEError ? error.code : "unusable token";
+    }
+  }
+
+  readonly #findKey: JWTVerifyGetKey = async (header, token) => {
+    try {
+      return await (await this.#keySet())(header, token);
+    } catch (error) {
+      if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys)
+        throw error;
+      throw new ProviderDown(`the keys of ${this.#auth.issuer} cannot be had: ${messageOf(error)}`);
+    }
+  };
+
+  async #keySet(): Promise<JWTVerifyGetKey> {
+    const now = Date.now();
+    if (this.#keys && now - this.#keys.discoveredAt < HOUR) return this.#keys.find;
+    const url = this.#auth.jwksUrl ?? (await discoverJwksUrl(this.#auth.issuer));
+    const options = { [customFetch]: fetchFromProvider, cooldownDuration: 5 * SECOND };
+    const find = this.#keys?.url === url ? this.#keys.find : createRemoteJWKSet(new URL(url), options);
+    this.#keys = { find, url, discoveredAt: now };
+    return find;
+  }
+}
+
+async function discoverJwksUrl(issuer: string): Promise<string> {
+  // Entra's document for all directories is under "common", and names the issuer with its placeholder.
+  const where = new URL(issuer.replace("{tenantid}", "common"));
+  // fetchFromProvider insists on https everywhere but on loopback.
+  const options = { [oauth.customFetch]: fetchFromProvider, [oauth.allowInsecureRequests]: true };
+  let response = await oauth.discoveryRequest(where, options);
+  if (response.status === 404)
+    response = await oauth.discoveryRequest(where, { ...options, algorithm: "oauth2" });
+  const { jwks_uri: url } = await oauth.processDiscoveryResponse(new URL(issuer), response);
+  if (url === undefined) throw new Error("its discovery document has no jwks_uri");
+  return url;
+}

@@ -1,0 +1,36 @@
+import { LIMITS } from "../card/limits.ts";
+import { readUpTo } from "../client/body.ts";
+
+export interface Peeked {
+  /** Undefined if the body is too large to be a call for the card. */
+  text: string | undefined;
+  /** The whole body, to forward. */
+  body: BodyInit | null;
+}
+
+const decoder = new TextDecoder();
+
+/** Looks into a small body. A large one goes on as a stream, and is never held in memory. */
+export async function peek(request: Request): Promise<Peeked> {
+  const length = request.headers.get("content-length");
+  if (length !== null) {
+    if (Number(length) > LIMITS.rpcBodyBytes) return { text: undefined, body: request.body };
+    const whole = await request.arrayBuffer();
+    return { text: decoder.decode(whole), body: whole };
+  }
+  const stream = request.body;
+  const start = await readUpTo(stream, LIMITS.rpcBodyBytes);
+  if (stream === null || start.length <= LIMITS.rpcBodyBytes)
+    return { text: decoder.decode(start), body: start };
+  const rest = stream.getReader();
+  const body = new ReadableStream({
+    start: (controller) => controller.enqueue(start),
+    async pull(controller) {
+      const { done, value } = await rest.read();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel: (reason) => rest.cancel(reason),
+  });
+  return { text: undefined, body };
+}

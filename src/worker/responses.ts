@@ -1,0 +1,34 @@
+import type { ProblemBody } from "../api/problem.ts";
+
+export const NO_STORE = "private, no-store";
+
+/** With `*`, a browser sends no cookie or client certificate, so this opens nothing that a script could not fetch anyway. */
+export const OPEN_CORS = {
+  "access-control-allow-origin": "*",
+  "access-control-expose-headers": "ETag, Age, WWW-Authenticate, A2A-Extensions, X-A2A-Extensions",
+};
+
+export function problemResponse(problem: ProblemBody, headers: Record<string, string> = {}): Response {
+  return new Response(JSON.stringify(problem), {
+    status: problem.status,
+    headers: {
+      "content-type": "application/problem+json",
+      "cache-control": NO_STORE,
+      ...(problem.retryAfter !== undefined && { "retry-after": String(problem.retryAfter) }),
+      ...headers,
+    },
+  });
+}
+
+export function preflight(request: Request): Response {
+  return new Response(null, {
+    status: 204,
+    headers: {
+      ...OPEN_CORS,
+      "access-control-allow-methods": "GET, HEAD, OPTIONS",
+      "access-control-allow-headers": request.headers.get("access-control-request-headers") ?? "*",
+      "access-control-max-age": "86400",
+      "cache-control": NO_STORE,
+    },
+  });
+}
