@@ -1,0 +1,55 @@
+// Writes the docs that are made from the code. A test fails when the committed ones differ.
+import { writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { openApiDocument } from "../dist/api/openapi.js";
+import { configJsonSchema } from "../dist/config/json-schema.js";
+import { RULES } from "../dist/config/rule-table.js";
+
+function ruleTable(level) {
+  const cell = (text) => text.replaceAll("|", "\\|").replaceAll("<", "&lt;");
+  const rows = RULES.filter((rule) => rule.level === level).map(
+    ({ id, structural, about, fix }) =>
+      `| \`${id}\`${structural ? " †" : ""} | ${cell(about)} | ${cell(fix)} |`,
+  );
+  return ["| Rule | Finds | Fix |", "| --- | --- | --- |", ...rows].join("\n");
+}
+
+const rules = `# Rules
+
+<!-- Made from the rule table by \`npm run docs\`. -->
+
+\`cardseal check\` runs these on a config or a bare card, with no network. The errors also guard \`build\`,
+\`dev\`, every overlay and every admin write. Each finding has a file, a line, a column, an excerpt and a fix.
+\`--json\` prints them as data, and under GitHub Actions they also become annotations.
+
+A config turns a rule off with \`lint: { ignore: [rule-id] }\`. Rules marked † are structural and cannot be
+turned off. They are also the only ones for which \`import\` and \`diff\` refuse a card.
+
+Secrets are found by [secretlint](https://github.com/secretlint/secretlint) in the CLI, and by a short list of
+patterns in the Worker. Neither can know every secret, and a secret that is found is never printed.
+
+## Errors
+
+${ruleTable("error")}
+
+## Warnings
+
+${ruleTable("warning")}
+
+## Notes
+
+${ruleTable("note")}
+`;
+
+const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
+
+export const GENERATED = {
+  "docs/rules.md": rules,
+  "docs/cardseal.schema.json": json(configJsonSchema()),
+  "docs/openapi.json": json(openApiDocument()),
+};
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  for (const [file, text] of Object.entries(GENERATED))
+    writeFileSync(new URL(`../${file}`, import.meta.url), text);
+}

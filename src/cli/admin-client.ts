@@ -1,0 +1,127 @@
+import { dirname } from "node:path";
+import { OPERATIONS, type OperationName } from "../api/operations.ts";
+import type { ProblemBody } from "../api/problem.ts";
+import type { Result } from "../api/results.ts";
+import { isObject, type JsonObject } from "../card/json.ts";
+import { MiB } from "../card/limits.ts";
+import { isLoopback } from "../card/urls.ts";
+import { agentUrl, below } from "../client/agent-url.ts";
+import { download } from "../client/http.ts";
+import { ADMIN_TOKEN } from "../signing/secrets.ts";
+import { SECOND } from "../signing/time.ts";
+import { Failure } from "./exit.ts";
+import { findConfig } from "./files/config-file.ts";
+import { readDevSecrets } from "./files/keys-folder.ts";
+import { readSource } from "./files/read.ts";
+import type { Common } from "./terminal.ts";
+
+export interface AdminOptions extends Common {
+  url?: string;
+  yes?: boolean;
+}
+
+type Params = Record<string, string | number | boolean | undefined>;
+
+/** A problem that the admin API answered with. */
+export class Refused extends Failure {
+  readonly problem: ProblemBody;
+
+  constructor(problem: ProblemBody) {
+    const isOutage = problem.status >= 500 && !["master_key", "admin_token"].includes(problem.code);
+    super(isOutage ? "inconclusive" : "bad", problem.detail, problem.code);
+    this.problem = problem;
+  }
+}
+
+/** The config as written, unchecked: a fault in the card must not stand in the way of a revocation. */
+export async function peekConfig(
+  options: Common,
+): Promise<{ dir: string; file: string | undefined; settings: JsonObject }> {
+  const file = findConfig(options);
+  const value = file === undefined ? undefined : (await readSource(file)).value;
+  return { dir: dirname(file ?? "."), file, settings: isObject(value) ? value : {} };
+}
+
+export class AdminClient {
+  readonly base: URL;
+  /** The project's folder, where keys/ is. */
+  readonly dir: string;
+  readonly #prefix: string;
+  readonly #token: string;
+
+  private constructor(base: URL, dir: string, prefix: string, token: string) {
+    this.base = base;
+    this.dir = dir;
+    this.#prefix = prefix;
+    this.#token = token;
+  }
+
+  static async connect(options: AdminOptions): Promise<AdminClient> {
+    const { dir, settings } = await peekConfig(options);
+    const url = options.url ?? settings.url;
+    if (typeof url !== "string")
+      throw new Failure(
+        "usage",
+        "Say which Worker: pass --url, or run this beside a cardseal.yaml that has a url.",
+      );
+    const { base } = agentUrl(url);
+    const prefix =
+      isObject(settings.paths) && typeof settings.paths.admin === "string" ? settings.paths.admin : "/_admin";
+    const token =
+      process.env[ADMIN_TOKEN]?.split(",")[0]?.trim() ||
+      (isLoopback(base) ? readDevSecrets(dir)[ADMIN_TOKEN] : undefined);
+    if (!token || !/^[!-~]+$/.test(token)) {
+      throw new Failure(
+        "usage",
+        `Set ${ADMIN_TOKEN} to the admin token of ${base.href}. For \`cardseal dev\`, pass --url http://127.0.0.1:8787 instead.`,
+      );
+    }
+    return new AdminClient(base, dir, prefix, token);
+  }
+
+  async call<Name extends OperationName>(
+    name: Name,
+    params: Params = {},
+    body?: unknown,
+  ): Promise<Result<Name>> {
+    const { method, path } = OPERATIONS[name];
+    const url = below(
+      this.base,
+      this.#prefix + path.replace(/:(\w+)/g, (_, key: string) => encodeURIComponent(String(params[key]))),
+    );
+    for (const [key, value] of Object.entries(params)) {
+      if (value !== undefined && !path.includes(`:${key}`)) url.searchParams.set(key, String(value));
+    }
+    const headers = { authorization: `Bearer ${this.#token}`, "content-type": "application/json" };
+    const init = {
+      method,
+      headers,
+      body: body === undefined ? null : JSON.stringify(body),
+      signal: AbortSignal.timeout(30 * SECOND),
+    };
+    const answer = await download(url, { limit: 16 * MiB, init, mayFollow: () => false });
+    const type = answer.headers.get("content-type") ?? "";
+    const isOurs = answer.headers.get("cache-control")?.includes("no-transform") && type.includes("json");
+    if (!isOurs) {
+      throw new Failure(
+        "inconclusive",
+        `${url.origin}${url.pathname} answered ${answer.status}, and not as cardseal's admin API. Check --url, paths.admin and the Worker's routes.`,
+      );
+    }
+    const value = JSON.parse(new TextDecoder().decode(answer.bytes));
+    if (answer.status !== 200) throw new Refused(value);
+    return value;
+  }
+
+  /** Every page of a list, in turn. */
+  async *pages<Name extends "audit" | "history" | "listTenants" | "backup">(
+    name: Name,
+    limit?: number,
+  ): AsyncGenerator<Result<Name>> {
+    for (let cursor: string | null | undefined; cursor !== null; ) {
+      const page = await this.call(name, { cursor, limit });
+      yield page;
+      cursor = (page as { next: string | null }).next;
+    }
+  }
+}

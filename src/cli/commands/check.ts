@@ -1,0 +1,52 @@
+import { basename } from "node:path";
+import type { Change } from "../../card/diff.ts";
+import { isObject } from "../../card/json.ts";
+import type { AdminOptions } from "../admin-client.ts";
+import { Failure } from "../exit.ts";
+import { loadCard } from "../files/card-file.ts";
+import { requireConfig } from "../files/config-file.ts";
+import type { Placed } from "../files/placed.ts";
+import { readSource } from "../files/read.ts";
+import { isUrl } from "../files/read-bytes.ts";
+import type { Source } from "../files/source.ts";
+import { conclude, tally } from "../findings.ts";
+import { print, say } from "../terminal.ts";
+
+interface Options extends AdminOptions {
+  live?: boolean;
+}
+
+export async function check(file: string | undefined, options: Options): Promise<void> {
+  if (file !== undefined && isUrl(file))
+    throw new Failure("usage", "check reads files. For a live agent, run `cardseal doctor URL`.");
+  const source = await readSource(file ?? requireConfig(options));
+  const isConfig =
+    file === undefined ||
+    basename(file).startsWith("cardseal.") ||
+    (isObject(source.value) && "card" in source.value);
+  if (options.live && !isConfig)
+    throw new Failure(
+      "usage",
+      "--live needs a config. To compare a bare card with a published one, run `cardseal diff URL FILE`.",
+    );
+  const { findings, ...more } = isConfig
+    ? await checkConfig(source, options)
+    : { findings: (await loadCard(source, { rules: "all" })).findings };
+  conclude(findings, options, print, more);
+  if (!options.json) say(`${source.name}: ${tally(findings)}.`);
+}
+
+async function checkConfig(
+  source: Source,
+  options: Options,
+): Promise<{ findings: Placed[]; changes?: Change[] }> {
+  const project = await (await import("../files/project.ts")).loadProject(source);
+  if (!options.live || !project.config) return { findings: project.findings };
+  const { findings, changes } = await (await import("./check-live.ts")).checkLive(project.config, {
+    ...options,
+    config: source.name,
+  });
+  if (!options.json)
+    for (const { breaking, message } of changes) if (!breaking) say(["dim", "changed: "], message);
+  return { findings: project.findings.concat(project.place(findings)), changes };
+}

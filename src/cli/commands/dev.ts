@@ -1,0 +1,147 @@
+import { unwatchFile, watchFile } from "node:fs";
+import { dirname, join } from "node:path";
+import { own, put } from "../../card/json.ts";
+import { WELL_KNOWN } from "../../card/urls.ts";
+import { type Config, carrierOf, schemeOf, waysIn } from "../../config/config.ts";
+import { credentialDigest } from "../../signing/digest.ts";
+import {
+  ADMIN_TOKEN,
+  ADMIN_TOKEN_PREFIX,
+  API_KEY_PREFIX,
+  MASTER_KEY,
+  randomSecret,
+  readSecretList,
+} from "../../signing/secrets.ts";
+import { Failure } from "../exit.ts";
+import { requireConfig } from "../files/config-file.ts";
+import { DEV_SECRETS, type DevSecrets, inKeysFolder, readDevSecrets } from "../files/keys-folder.ts";
+import { loadProject, type Project } from "../files/project.ts";
+import { readSource } from "../files/read.ts";
+import { jsonText, PRIVATE, replace } from "../files/write.ts";
+import { conclude, showFindings } from "../findings.ts";
+import { claimPort, type LocalWorker, startLocalWorker } from "../local-worker.ts";
+import { type Common, present, print, say } from "../terminal.ts";
+
+interface Options extends Common {
+  port: number;
+  state?: string;
+}
+
+export async function dev(options: Options): Promise<void> {
+  const file = requireConfig(options);
+  const dir = dirname(file);
+  const state = options.state ?? join(dir, ".cardseal", "state");
+  const port = await claimPort(options.port);
+  const saved = readDevSecrets(dir);
+  const apiKeys = saved.apiKeys ?? {};
+  const secrets = {
+    [ADMIN_TOKEN]: secretFor(ADMIN_TOKEN, saved),
+    [MASTER_KEY]: secretFor(MASTER_KEY, saved),
+  };
+
+  const keyFor = (tenant: string): Promise<string> => {
+    const key = own(apiKeys, tenant) ?? randomSecret(API_KEY_PREFIX);
+    put(apiKeys, tenant, key);
+    return credentialDigest(key);
+  };
+  const load = async (): Promise<Project> =>
+    loadProject(await readSource(file), { local: { origin: `http://127.0.0.1:${port}`, keyFor } });
+  const start = (config: Config): Promise<LocalWorker> => {
+    replace(inKeysFolder(dir, DEV_SECRETS), jsonText({ ...saved, apiKeys }), PRIVATE);
+    const clientSecrets = Object.values(config.auth).flatMap((auth) =>
+      auth.type === "introspection" ? [[auth.clientSecretEnv, process.env[auth.clientSecretEnv] ?? ""]] : [],
+    );
+    return startLocalWorker({
+      config,
+      port,
+      state,
+      secrets: { ...Object.fromEntries(clientSecrets), ...secrets },
+    });
+  };
+
+  let project = await load();
+  const { config } = project;
+  if (!config) return void conclude(project.findings, options, say);
+  showFindings(project.findings, say);
+  let worker = await start(config);
+  present(options, { url: config.url, card: config.url + WELL_KNOWN.card }, () =>
+    welcome(config, apiKeys, options),
+  );
+
+  // One reload at a time, and none after a stop.
+  let queue = Promise.resolve();
+  const reload = async (): Promise<void> => {
+    const next = await load();
+    showFindings(next.findings, say);
+    watch(next);
+    if (!next.config) return say("Still serving the last good config.");
+    await worker.dispose();
+    worker = await start(next.config);
+    say(["green", "Reloaded."]);
+  };
+  const watch = (next: Project): void => {
+    for (const name of project.files) unwatchFile(name);
+    project = next;
+    for (const name of next.files) {
+      watchFile(name, { interval: 300 }, () => {
+        queue = queue.then(reload).catch((error: Error) => say(["red", "error: "], error.message));
+      });
+    }
+  };
+  watch(project);
+  for (const signal of ["SIGINT", "SIGTERM"])
+    process.once(signal, () => queue.then(() => worker.dispose()).finally(() => process.exit(0)));
+}
+
+/** The environment's secret if it has one, and else the saved one, made on first use. */
+function secretFor(name: typeof ADMIN_TOKEN | typeof MASTER_KEY, saved: DevSecrets): string {
+  if (!process.env[name]) saved[name] ??= randomSecret(name === ADMIN_TOKEN ? ADMIN_TOKEN_PREFIX : "");
+  const value = process.env[name] || saved[name] || "";
+  if (readSecretList(name, value).fault) {
+    throw new Failure(
+      "bad",
+      `${name} is too short or malformed. Unset it, and dev makes one of its own under keys/.`,
+      "secret",
+    );
+  }
+  return value;
+}
+
+function welcome(config: Config, apiKeys: Record<string, string>, options: Options): void {
+  const { url } = config;
+  const shell = (word: string): string =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  const command = (line: string): void => print("  ", ["cyan", line]);
+  print();
+  print(["bold", config.card.name], " is at ", url, "/");
+  print("  card  ", url + WELL_KNOWN.card);
+  print("  page  ", url + WELL_KNOWN.page);
+  print();
+  print("In another terminal, try:");
+  command(`npx cardseal verify ${url}/`);
+  command(
+    `npx cardseal keys rotate --url ${url}/${options.config ? ` --config ${shell(options.config)}` : ""}`,
+  );
+
+  const [tenant] =
+    Object.entries(config.tenants).find(([id, { disabled }]) => !disabled && own(apiKeys, id)) ?? [];
+  const [[scheme] = []] =
+    waysIn(config).find(
+      (way) => way.length === 1 && own(config.auth, way[0]?.[0] ?? "")?.type === "apiKey",
+    ) ?? [];
+  if (tenant === undefined || scheme === undefined) return;
+  const { in: place, name } = carrierOf(schemeOf(config, scheme) ?? {});
+  const key = own(apiKeys, tenant);
+  const header = {
+    header: `${name}: ${key}`,
+    cookie: `Cookie: ${name}=${key}`,
+    authorization: `Authorization: ${name === "basic" ? `Basic ${btoa(`:${key}`)}` : `Bearer ${key}`}`,
+  }[place as string];
+  print();
+  print(`The card of the tenant ${tenant} (local keys are in keys/${DEV_SECRETS}):`);
+  const query = header ? "" : `?${new URLSearchParams({ [name]: key ?? "" })}`;
+  command(`curl ${header ? `-H ${shell(header)} ` : ""}${shell(`${url}/extendedAgentCard${query}`)}`);
+  command(
+    `npx cardseal verify ${shell(`${url}/${query}`)} --tenant ${shell(tenant)}${header ? ` --header ${shell(header)}` : ""}`,
+  );
+}

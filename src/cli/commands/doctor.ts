@@ -1,0 +1,108 @@
+import { checkCard } from "../../card/check.ts";
+import { sameJson } from "../../card/json.ts";
+import type { AgentInterface, Card } from "../../card/types.ts";
+import { isLoopback, isPrivateHost, parseUrl } from "../../card/urls.ts";
+import { agentUrl } from "../../client/agent-url.ts";
+import { requireOk, secureUrl, shown } from "../../client/http.ts";
+import { type CheckResult, Examination, jsonOf } from "../doctor/examination.ts";
+import { checkAnswers, checkExtendedCard, nameOf } from "../doctor/interfaces.ts";
+import { checkServing } from "../doctor/serving.ts";
+import { checkSignatures } from "../doctor/signatures.ts";
+import { EXIT } from "../exit.ts";
+import { discover, loadCard } from "../files/card-file.ts";
+import { readKeys } from "../files/jwks-file.ts";
+import { parseSource } from "../files/read.ts";
+import { parseHeaders } from "../headers.ts";
+import { type Common, present, print, say } from "../terminal.ts";
+
+interface Options extends Common {
+  send?: string;
+  header?: string[];
+  tenant?: string;
+  jwks?: string;
+  trustOrigin?: string[];
+}
+
+const COLORS = { pass: "green", warn: "yellow", fail: "red", skip: "dim" } as const;
+const MAX_INTERFACES = 16;
+
+export async function doctor(target: string, options: Options): Promise<void> {
+  const { base } = agentUrl(target);
+  const origins = [base.origin, ...(options.trustOrigin ?? []).map((origin) => secureUrl(origin).origin)];
+  const trust = { url: base, tenant: options.tenant, jwks: await readKeys(options.jwks) };
+  const exam = new Examination(trust, parseHeaders(options.header), origins);
+
+  const { url, answer } = await discover(target);
+  requireOk(answer, url);
+  await exam.attempt("serving", () => checkServing(exam, url, answer));
+  let isSigned = false;
+  await exam.attempt("signature", async () => {
+    isSigned = await checkSignatures(exam, answer.bytes, "The card");
+    const unversioned = await exam.get(url, {});
+    const contentOf = (json: object): object => ({ ...json, signatures: null });
+    if (!sameJson(contentOf(jsonOf(unversioned)), contentOf(jsonOf(answer))))
+      await checkSignatures(exam, unversioned.bytes, "The card for 0.3 clients");
+  });
+
+  const source = await parseSource(shown(url), answer.bytes);
+  const { findings } = await loadCard(source, { rules: "all", local: isLoopback(base) });
+  for (const { level, rule, path, message, fix } of findings)
+    exam.note(rule, level === "error" ? "fail" : "warn", `${path && `${path}: `}${message} ${fix}`);
+  if (findings.length === 0) exam.note("lint", "pass", "The card breaks no rule.");
+  // A card that breaks a rule may still have interfaces worth trying, unless one holds a credential.
+  const { card } =
+    source.value === undefined || findings.some(({ rule }) => rule === "credentials-in-url")
+      ? {}
+      : checkCard(source.value, { rules: "structural" });
+  if (card) await checkInterfaces(exam, card, base, isSigned, options.send);
+
+  const { results } = exam;
+  const count = (status: CheckResult["status"]): number =>
+    results.filter((result) => result.status === status).length;
+  present(options, { ok: count("fail") === 0, checks: results }, () => {
+    for (const { id, status, message } of results)
+      print([COLORS[status], `${status}  `], message, ["dim", ` [${id}]`]);
+    say(
+      `${count("pass")} passed, ${count("warn")} warned, ${count("fail")} failed, ${count("skip")} skipped.`,
+    );
+  });
+  if (count("fail") > 0) process.exitCode = EXIT.bad;
+}
+
+async function checkInterfaces(
+  exam: Examination,
+  card: Card,
+  base: URL,
+  isSigned: boolean,
+  text: string | undefined,
+): Promise<void> {
+  const tried: AgentInterface[] = [];
+  for (const entry of card.supportedInterfaces.slice(0, MAX_INTERFACES)) {
+    const url = parseUrl(entry.url);
+    if (!url || !["JSONRPC", "HTTP+JSON"].includes(entry.protocolBinding)) {
+      exam.note("interface", "skip", `${nameOf(entry)} is not tried: doctor speaks JSONRPC and HTTP+JSON.`);
+    } else if (isPrivateHost(url) && !isPrivateHost(base)) {
+      exam.note(
+        "interface",
+        "skip",
+        `${nameOf(entry)} is not tried: a stranger's card may not steer doctor into your network.`,
+      );
+    } else {
+      tried.push(entry);
+      await exam.attempt("interface", async () => {
+        await checkAnswers(exam, entry);
+        if (card.capabilities.extendedAgentCard) await checkExtendedCard(exam, entry, isSigned);
+      });
+    }
+  }
+  const [preferred] = tried;
+  if (text === undefined || preferred === undefined)
+    return exam.note(
+      "send",
+      "skip",
+      text ? "No interface can take a message." : "No message was sent. --send TEXT sends one.",
+    );
+  await exam.attempt("send", async () =>
+    (await import("../doctor/send.ts")).checkSending(exam, card, preferred, text),
+  );
+}

@@ -1,0 +1,123 @@
+import { existsSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isError } from "../../card/findings.ts";
+import type { Card } from "../../card/types.ts";
+import { isPrivateHost, parseUrl } from "../../card/urls.ts";
+import { agentUrl } from "../../client/agent-url.ts";
+import { Failure } from "../exit.ts";
+import { cardSource, loadCard } from "../files/card-file.ts";
+import { inKeysFolder } from "../files/keys-folder.ts";
+import { isUrl } from "../files/read-bytes.ts";
+import { jsonText, writeNew } from "../files/write.ts";
+import { conclude, showFindings } from "../findings.ts";
+import { ask, isInteractive } from "../prompt.ts";
+import { type Answers, configFile, GITIGNORE, starterCard, wranglerFile } from "../templates.ts";
+import { type Common, present, print, say } from "../terminal.ts";
+import { workerEntry } from "../wrangler-settings.ts";
+
+interface Options extends Common {
+  card?: string;
+  url?: string;
+  upstream?: string;
+}
+
+const CARD_FILE = "agent-card.json";
+
+export async function init(dir: string, options: Options): Promise<void> {
+  const asks = isInteractive() && !options.json;
+  const from =
+    options.card ??
+    (asks ? await ask("Your card, as a file or a live agent's URL (empty for a starter):") : "");
+  const { card: given, findings = [] } = from
+    ? await loadCard(await cardSource(from), { rules: "structural" })
+    : {};
+  if (from && !given) return void conclude(findings.filter(isError), options, say);
+
+  const guess = guessUrl(from, given);
+  const url = readUrl(
+    "--url",
+    options.url ?? (asks ? await ask("The agent's public address:", guess) : guess),
+  );
+  const upstream =
+    options.upstream ??
+    (asks && !options.url
+      ? await ask("To run in front of the agent, its origin or `route` (empty to run beside it):")
+      : "");
+  if (
+    upstream &&
+    upstream !== "route" &&
+    readUrl("--upstream", upstream).href !== `${new URL(upstream).origin}/`
+  ) {
+    throw new Failure("usage", "--upstream takes an origin with no path, or `route`.");
+  }
+  const answers: Answers = {
+    url,
+    upstream: upstream || undefined,
+    card: given ?? starterCard(url),
+    cardFile: `./${CARD_FILE}`,
+    isStarter: !given,
+  };
+
+  const schema = relative(
+    dir,
+    fileURLToPath(import.meta.resolve("cardseal/cardseal.schema.json")),
+  ).replaceAll("\\", "/");
+  const usesOwnFile = from !== "" && resolve(from) === resolve(dir, CARD_FILE);
+  const files: Record<string, string> = {
+    "cardseal.yaml": configFile(answers, schema),
+    ...(!usesOwnFile && { [CARD_FILE]: jsonText(answers.card) }),
+    "worker.js": workerEntry("cardseal", "./.cardseal/config.js"),
+    "wrangler.toml": wranglerFile(answers),
+  };
+  const taken = [...Object.keys(files), "wrangler.json", "wrangler.jsonc"].filter((name) =>
+    existsSync(join(dir, name)),
+  );
+  if (taken.length > 0) {
+    throw new Failure(
+      "bad",
+      `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. Give it a folder of its own: cardseal init card.`,
+      "file_exists",
+    );
+  }
+  const hasIgnore = existsSync(join(dir, ".gitignore"));
+  if (!hasIgnore) files[".gitignore"] = GITIGNORE;
+  for (const [name, text] of Object.entries(files)) writeNew(join(dir, name), text);
+
+  const written = [...Object.keys(files).map((name) => join(dir, name)), inKeysFolder(dir, ".gitignore")];
+  present(options, { files: written, url: url.href, findings }, () => {
+    if (!usesOwnFile) showFindings(findings, say);
+    for (const name of written) print(name);
+    say();
+    if (hasIgnore) say("Add .cardseal/ and .wrangler/ to your .gitignore. keys/ has one of its own.");
+    say(
+      `The card will be published under ${url.href}. To change that, edit url in cardseal.yaml and the routes in wrangler.toml.`,
+    );
+    say(
+      "Next: ",
+      ["cyan", `${dir === "." ? "" : `cd ${dir} && `}npx cardseal dev`],
+      " runs it here, and ",
+      ["cyan", "npx cardseal secrets"],
+      " prepares the first deploy.",
+    );
+  });
+}
+
+function guessUrl(from: string, card: Card | undefined): string {
+  const candidates = [
+    isUrl(from) ? agentUrl(from).base.href : "",
+    ...(card?.supportedInterfaces.map(({ url }) => parseUrl(url)?.origin ?? "") ?? []),
+  ];
+  const isPublic = (text: string): boolean => text.startsWith("https:") && !isPrivateHost(new URL(text));
+  return candidates.find(isPublic) ?? "https://agent.example.com";
+}
+
+function readUrl(flag: string, text: string): URL {
+  const url = parseUrl(text);
+  if (url?.protocol !== "https:" || /[?#@*]/.test(text))
+    throw new Failure(
+      "usage",
+      `${flag} needs an https URL with no query, such as https://agent.example.com.`,
+    );
+  return url;
+}

@@ -1,0 +1,27 @@
+import { AdminClient, type AdminOptions } from "../admin-client.ts";
+import { EXIT } from "../exit.ts";
+import { moment, present, print, printFact } from "../terminal.ts";
+
+export async function status(options: AdminOptions): Promise<void> {
+  const admin = await AdminClient.connect(options);
+  let state = await admin.call("status");
+  // After a deploy, each call tries more of the stored tenants on the new config.
+  while (!state.tenants.checked) state = await admin.call("status");
+  const { healthy, publication, activeKey, nextRotation, masterKeys, tenants, problems } = state;
+  present(options, state, () => {
+    print(healthy ? ["green", "Healthy: "] : ["red", "Unhealthy: "], admin.base.href);
+    printFact(
+      "card",
+      publication && `signed ${moment(publication.issuedAt)}, valid until ${moment(publication.expiresAt)}`,
+    );
+    printFact("active key", activeKey);
+    printFact("next rotation", nextRotation && moment(nextRotation));
+    printFact("master key", masterKeys.inUse);
+    for (const id of masterKeys.removable)
+      printFact("", `${id} can go: no stored key needs it. Backups made under it still do.`);
+    printFact("KV copy", state.fallbackPending ? "pending" : "current");
+    printFact("tenants", `${tenants.configured} in the config, ${tenants.stored} in the store`);
+    for (const { message } of problems) print(["red", "problem: "], message);
+  });
+  if (!healthy) process.exitCode = EXIT.bad;
+}

@@ -1,0 +1,79 @@
+import { invalid } from "../../api/problem.ts";
+import { Report } from "../../card/findings.ts";
+import { isObject, quote } from "../../card/json.ts";
+import { LIMITS } from "../../card/limits.ts";
+import { decodeText } from "../../client/parse.ts";
+import { parseWith } from "../../config/parse.ts";
+import { apiKeySchema } from "../../config/tenant.ts";
+import { credentialDigest } from "../../signing/digest.ts";
+import { API_KEY_PREFIX, randomSecret } from "../../signing/secrets.ts";
+import { DAY, iso } from "../../signing/time.ts";
+import { AdminClient, type AdminOptions, peekConfig } from "../admin-client.ts";
+import { Failure } from "../exit.ts";
+import { readBytes } from "../files/read-bytes.ts";
+import { confirm } from "../prompt.ts";
+import { present, print, say } from "../terminal.ts";
+
+interface Options extends AdminOptions {
+  label?: string;
+  expires?: string;
+}
+
+/** A digest of a short key could be searched for. */
+const SHORTEST_KEY = 16;
+
+export function issueKey(id: string, options: Options): Promise<void> {
+  return register(id, randomSecret(API_KEY_PREFIX), true, options);
+}
+
+export async function addKey(id: string, options: Options): Promise<void> {
+  if (process.stdin.isTTY) say("Paste the key, then press Enter and Ctrl-D.");
+  const key = decodeText(await readBytes("-", LIMITS.credentialLength), "The key").trim();
+  if (key.length < SHORTEST_KEY || key.length > LIMITS.credentialLength || !/^[!-~]+$/.test(key)) {
+    throw new Failure(
+      "bad",
+      `Give one key on stdin: ${SHORTEST_KEY} to ${LIMITS.credentialLength} ASCII characters, without spaces.`,
+      "bad_key",
+    );
+  }
+  return register(id, key, false, options);
+}
+
+/** Only the digest leaves this machine. */
+async function register(id: string, key: string, isNew: boolean, options: Options): Promise<void> {
+  const days = /^(\d{1,5})d$/.exec(options.expires ?? "")?.[1];
+  const expires = days ? iso(Date.now() + Number(days) * DAY) : options.expires;
+  const report = new Report();
+  const entry = parseWith(
+    apiKeySchema,
+    { digest: await credentialDigest(key), label: options.label, expires },
+    [],
+    report,
+  );
+  if (!entry) throw new Failure("usage", invalid(report.findings).message);
+  if (expires && Date.parse(expires) <= Date.now()) throw new Failure("usage", "--expires is in the past.");
+
+  const { file, settings } = await peekConfig(options);
+  const inConfig = isObject(settings.tenants) && Object.hasOwn(settings.tenants, id);
+  if (!inConfig) await (await AdminClient.connect(options)).call("addApiKey", { id }, entry);
+  present(options, { id, ...(isNew && { key }), ...entry, stored: !inConfig }, () => {
+    if (isNew) print(key);
+    if (isNew) say("This key is shown only now.");
+    if (!inConfig) return say(`It opens the card of ${quote(id)}.`);
+    say(`${quote(id)} is in ${file}, so the key works once you add this to its apiKeys and deploy:`);
+    say("  - ", ["cyan", JSON.stringify(entry)]);
+  });
+}
+
+export async function revokeKey(id: string, key: string, options: AdminOptions): Promise<void> {
+  const admin = await AdminClient.connect(options);
+  await confirm(`This revokes that API key of ${quote(id)}, for good.`, options);
+  const result = await admin.call(
+    "revokeApiKey",
+    { id },
+    { key: key.startsWith(API_KEY_PREFIX) ? await credentialDigest(key) : key },
+  );
+  present(options, result, () =>
+    say(`Revoked ${result.revoked.slice(0, 19)}. Every location refuses it within 30 seconds.`),
+  );
+}

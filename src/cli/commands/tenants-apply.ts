@@ -1,0 +1,148 @@
+import { MAX_BATCH } from "../../api/operations.ts";
+import type { Result } from "../../api/results.ts";
+import { findSecrets } from "../../card/check.ts";
+import { isError, Report, under } from "../../card/findings.ts";
+import { isObject } from "../../card/json.ts";
+import { LIMITS } from "../../card/limits.ts";
+import { allClaims } from "../../config/handles.ts";
+import { claimAll, SHARED_CREDENTIAL } from "../../config/tenant-rules.ts";
+import { AdminClient, type AdminOptions, peekConfig, Refused } from "../admin-client.ts";
+import { place } from "../files/placed.ts";
+import { readSource } from "../files/read.ts";
+import { detectSecrets } from "../files/secret-detector.ts";
+import { type Entry, readTenants } from "../files/tenant-file.ts";
+import { conclude, tally } from "../findings.ts";
+import { confirm } from "../prompt.ts";
+import { counted, present, print, say, showProgress } from "../terminal.ts";
+import { allTenants } from "./tenants.ts";
+
+interface Options extends AdminOptions {
+  dryRun?: boolean;
+  prune?: boolean;
+}
+
+type Counts = Omit<Result<"applyTenants">, "subjectScheme">;
+
+/** Checks the whole file against the store, and only then writes. Running it again changes nothing more. */
+export async function apply(file: string, options: Options): Promise<void> {
+  const admin = await AdminClient.connect(options);
+  const source = await readSource(file, LIMITS.tenantFileBytes);
+  const report = new Report();
+  const entries = source.value === undefined ? [] : readTenants(source.value, report);
+  const batches = inBatches(entries);
+  const planned = await send(admin, batches, true, report);
+
+  // The store sees one batch at a time, so only this can find a credential that two batches share.
+  const shared = new Report();
+  const owners = new Map<string, string>();
+  for (const { id, tenant, path } of entries)
+    claimAll(id, allClaims(id, tenant, planned.subjectScheme), owners, path, shared);
+  const reported = new Set(
+    report.findings
+      .filter(({ rule }) => rule === SHARED_CREDENTIAL.id)
+      .map(({ path }) => JSON.stringify(path)),
+  );
+  const all = report.findings.concat(
+    shared.findings.filter(({ path }) => !reported.has(JSON.stringify(path))),
+  );
+
+  const { lint } = (await peekConfig(options)).settings;
+  const ignoresSecrets = isObject(lint) && [lint.ignore].flat().includes("secret");
+  const findings = ignoresSecrets
+    ? place(source, all)
+    : place(
+        source,
+        all.filter(({ rule }) => rule !== "secret").concat(findSecrets(source.value)),
+        await detectSecrets(source.text),
+      );
+  if (findings.some(isError)) {
+    conclude(findings, options, say);
+    if (!options.json) say(`Nothing was written: ${tally(findings)}.`);
+    return;
+  }
+
+  const listed = new Set(entries.map(({ id }) => id));
+  const surplus = options.prune
+    ? (await allTenants(admin))
+        .filter(({ id, source }) => source === "store" && !listed.has(id))
+        .map(({ id }) => id)
+    : [];
+  let { counts } = planned;
+  if (!options.dryRun) {
+    if (surplus.length > 0)
+      await confirm(
+        `This deletes ${counted(surplus.length, "stored tenant")} that the file does not list.`,
+        options,
+      );
+    ({ counts } = await send(admin, batches, false));
+    for (let i = 0; i < surplus.length; i += MAX_BATCH)
+      await admin.call("applyTenants", {}, { delete: surplus.slice(i, i + MAX_BATCH) });
+  }
+  present(
+    options,
+    { ok: true, dryRun: options.dryRun ?? false, ...counts, deleted: surplus.length, pruned: surplus },
+    () => {
+      print(
+        `${options.dryRun ? "Dry run: " : ""}${counts.created} created, ${counts.updated} updated, ${counts.unchanged} unchanged, ${surplus.length} deleted`,
+      );
+      if (options.dryRun) for (const id of surplus.slice(0, 50)) print(`  would delete ${id}`);
+      if (counts.revokedKeysSkipped > 0)
+        say(
+          ["yellow", "warning: "],
+          `${counted(counts.revokedKeysSkipped, "API key")} in the file had been revoked, and stayed so.`,
+        );
+    },
+  );
+}
+
+/** Small enough that the object goes on answering callers between two of them. */
+const BATCH_TENANTS = 500;
+const BATCH_BYTES = LIMITS.adminRequestBytes / 4;
+
+function inBatches(entries: readonly Entry[]): Entry[][] {
+  const batches: Entry[][] = [];
+  let size = Number.POSITIVE_INFINITY;
+  for (const entry of entries) {
+    const bytes = Buffer.byteLength(JSON.stringify(entry));
+    if (size + bytes > BATCH_BYTES || batches.at(-1)?.length === BATCH_TENANTS) {
+      batches.push([]);
+      size = 0;
+    }
+    batches.at(-1)?.push(entry);
+    size += bytes;
+  }
+  return batches;
+}
+
+/** With a report, the store's findings go into it, at their places in the file. Without one they are thrown. */
+async function send(
+  admin: AdminClient,
+  batches: readonly Entry[][],
+  dryRun: boolean,
+  report?: Report,
+): Promise<{ counts: Counts; subjectScheme: string | undefined }> {
+  const counts: Counts = { created: 0, updated: 0, unchanged: 0, deleted: 0, revokedKeysSkipped: 0 };
+  const { subjectScheme } = await admin.call("applyTenants", { dryRun: true }, {});
+  for (const [i, batch] of batches.entries()) {
+    try {
+      const result = await admin.call(
+        "applyTenants",
+        { dryRun },
+        { put: batch.map(({ id, tenant }) => ({ id, tenant })) },
+      );
+      for (const key of Object.keys(counts) as (keyof Counts)[]) counts[key] += result[key];
+    } catch (error) {
+      if (!dryRun)
+        say(`Stopped after ${i} of ${batches.length} batches. Run the same command again to finish.`);
+      if (!report || !(error instanceof Refused) || !error.problem.findings) throw error;
+      for (const {
+        path: [, index, , ...rest],
+        ...finding
+      } of error.problem.findings) {
+        report.findings.push(...under(batch[Number(index)]?.path ?? [], [{ ...finding, path: rest }]));
+      }
+    }
+    showProgress(dryRun ? "Checking" : "Writing ", i + 1, batches.length);
+  }
+  return { counts, subjectScheme: subjectScheme ?? undefined };
+}

@@ -1,0 +1,99 @@
+import { formatPath } from "../../card/json.ts";
+import { LIMITS } from "../../card/limits.ts";
+import { agentUrl } from "../../client/agent-url.ts";
+import { interfacesOf } from "../../client/negotiate.ts";
+import { decodeText, parseObject } from "../../client/parse.ts";
+import { type CheckedReceipt, createReceipt, verifyReceipt } from "../../client/receipt.ts";
+import { createResolver } from "../../client/resolver.ts";
+import type { Trust } from "../../client/trust.ts";
+import { type VerifiedCard, type VerifyOptions, verifyCard } from "../../client/verify.ts";
+import { iso } from "../../signing/time.ts";
+import { EXIT, Failure } from "../exit.ts";
+import { readKeys } from "../files/jwks-file.ts";
+import { isUrl, readBytes } from "../files/read-bytes.ts";
+import { jsonText, PRIVATE, writeNew } from "../files/write.ts";
+import { fetchWith, parseHeaders } from "../headers.ts";
+import { type Common, moment, present, print, printFact, say } from "../terminal.ts";
+
+interface Options extends Common {
+  jwks?: string;
+  tenant?: string;
+  header?: string[];
+  receipt?: string;
+  allowPartial?: boolean;
+}
+
+export async function verify(target: string | undefined, options: Options): Promise<void> {
+  const subject = target ?? options.receipt;
+  if (subject === undefined) throw new Failure("usage", "Name an agent's URL, a card file or a receipt.");
+  const trust = { jwks: await readKeys(options.jwks), allowPartial: options.allowPartial };
+  if (target !== undefined && !isUrl(target) && options.receipt)
+    throw new Failure("usage", "--receipt records a fetch, so it needs a URL.");
+  const result: VerifiedCard & Partial<CheckedReceipt> = isUrl(subject)
+    ? await verifyAgent(subject, trust, options)
+    : await verifyFile(subject, trust, options);
+
+  const { text: _, ...summary } = result;
+  present(options, { ok: !result.revoked, ...summary }, () => describe(result));
+  if (result.revoked) process.exitCode = EXIT.bad;
+}
+
+async function verifyAgent(
+  url: string,
+  trust: VerifyOptions,
+  { tenant, header, receipt }: Options,
+): Promise<VerifiedCard> {
+  const headers = parseHeaders(header);
+  const resolved =
+    tenant === undefined
+      ? await createResolver({ ...trust, fetch: fetchWith(headers, [agentUrl(url).base.origin]) }).resolve(
+          url,
+        )
+      : await createResolver(trust).extended(url, { tenant, headers });
+  if (receipt) writeNew(receipt, jsonText(createReceipt(resolved, interfacesOf(resolved.card)[0])), PRIVATE);
+  return resolved;
+}
+
+async function verifyFile(file: string, trust: VerifyOptions, { tenant }: Options): Promise<VerifiedCard> {
+  const bytes = await readBytes(file, LIMITS.configFileBytes);
+  const content = bytes.length > LIMITS.configFileBytes ? {} : parseObject(decodeText(bytes, file), file);
+  if ("cardsealReceipt" in content) {
+    if (tenant !== undefined && content.tenant !== tenant)
+      throw new Failure("bad", "The receipt is not for that tenant's card.", "wrong_audience");
+    return verifyReceipt(content, trust);
+  }
+  if (!trust.jwks)
+    throw new Failure(
+      "usage",
+      "A file does not say whom to trust. Name the agent's keys with --jwks FILE or --jwks URL.",
+    );
+  return verifyCard(bytes, { ...trust, tenant });
+}
+
+const WHY: Record<Trust["by"], (url?: string) => string> = {
+  origin: (url) => `the agent lists it at ${url}`,
+  "pin-and-origin": (url) => `you pinned it, and it is still at ${url}`,
+  "jwks-url": (url) => `it is at ${url}, which you named`,
+  pin: () => "you pinned it",
+};
+
+function describe(result: VerifiedCard & Partial<CheckedReceipt>): void {
+  const { card, tenant, kid, alg, trust, expiresAt, uncovered, revoked, revocationChecked } = result;
+  print(
+    revoked ? ["red", "Revoked since: "] : ["green", "Verified: "],
+    `${card.name} ${card.version}`,
+    tenant === undefined ? "" : `, for the tenant ${tenant}`,
+  );
+  if (revocationChecked !== undefined) printFact("as of", moment(iso(result.verifiedAt.getTime())));
+  printFact("signed by", `${kid} (${alg})`);
+  printFact("trusted as", WHY[trust.by](trust.jwksUrl));
+  printFact("valid until", expiresAt ? moment(iso(expiresAt.getTime())) : "the signature has no expiry");
+  if (uncovered.length > 0) printFact("not signed", uncovered.map(formatPath).join(", "));
+  if (revoked)
+    printFact(
+      "revoked",
+      `${moment(revoked.at)} (${revoked.reason}). The receipt held at its time, but a stolen key could have forged it.`,
+    );
+  if (revocationChecked === false)
+    say(["yellow", "warning: "], "The agent could not say whether the key has been revoked since.");
+}

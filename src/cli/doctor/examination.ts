@@ -1,0 +1,72 @@
+import { LIMITS } from "../../card/limits.ts";
+import { type Download, download, type Fetch } from "../../client/http.ts";
+import type { VerifyOptions } from "../../client/verify.ts";
+import { fetchWith } from "../headers.ts";
+
+export interface CheckResult {
+  id: string;
+  status: "pass" | "warn" | "fail" | "skip";
+  message: string;
+}
+
+/** One run of `doctor`: whom it may show credentials to, and what it has found. */
+export class Examination {
+  readonly results: CheckResult[] = [];
+  readonly trust: VerifyOptions;
+  /** Adds the credentials, for the allowed origins only. */
+  readonly authenticated: Fetch;
+  readonly #origins: readonly string[];
+  readonly #hasCredentials: boolean;
+
+  constructor(trust: VerifyOptions, credentials: Record<string, string>, origins: readonly string[]) {
+    this.trust = trust;
+    this.authenticated = fetchWith(credentials, origins);
+    this.#origins = origins;
+    this.#hasCredentials = Object.keys(credentials).length > 0;
+  }
+
+  note(id: string, status: CheckResult["status"], message: string): void {
+    this.results.push({ id, status, message });
+  }
+
+  expect(
+    id: string,
+    holds: unknown,
+    good: string,
+    bad: string,
+    otherwise: "warn" | "fail" = "fail",
+  ): boolean {
+    this.note(id, holds ? "pass" : otherwise, holds ? good : bad);
+    return Boolean(holds);
+  }
+
+  /** Why a call to `url` would go without credentials, if it would. */
+  withheldFrom(url: URL): string | undefined {
+    if (!this.#hasCredentials) return "pass a credential with --header";
+    return this.#origins.includes(url.origin)
+      ? undefined
+      : `credentials go to ${url.origin} only with --trust-origin`;
+  }
+
+  get(url: URL, init: RequestInit, fetch?: Fetch): Promise<Download> {
+    return download(url, { limit: LIMITS.configFileBytes, init, fetch });
+  }
+
+  /** Runs checks that may throw, and records that as the failure of `id`. */
+  async attempt(id: string, checks: () => Promise<unknown>): Promise<void> {
+    try {
+      await checks();
+    } catch (error) {
+      this.note(id, "fail", error instanceof Error ? error.message : String(error));
+    }
+  }
+}
+
+/** The answer's JSON object, or an empty one. */
+export function jsonOf({ bytes }: Download): { [key: string]: unknown; error?: { code?: unknown } } {
+  try {
+    return { ...JSON.parse(new TextDecoder().decode(bytes)) };
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,128 @@
+import { generationOf } from "../../card/hybrid.ts";
+import type { AgentInterface } from "../../card/types.ts";
+import { below } from "../../client/agent-url.ts";
+import { cardCall, parseEnvelope, resultOf } from "../../client/card-call.ts";
+import { type Download, secureUrl } from "../../client/http.ts";
+import { verifyCard } from "../../client/verify.ts";
+import { type Examination, jsonOf } from "./examination.ts";
+
+export function nameOf({ protocolBinding, protocolVersion, url }: AgentInterface): string {
+  return `${protocolBinding} ${protocolVersion} at ${url.replace(/\?.*/, "")}`;
+}
+
+/** Asks for a task that does not exist, which changes nothing. Any A2A error or a refusal is an answer. */
+export async function checkAnswers(exam: Examination, entry: AgentInterface): Promise<void> {
+  const isOlder = generationOf(entry) === "0.3";
+  const id = crypto.randomUUID();
+  const headers = { "a2a-version": entry.protocolVersion, "content-type": "application/json" };
+  const url = secureUrl(entry.url);
+  const body = JSON.stringify({
+    jsonrpc: "2.0",
+    id: 1,
+    method: isOlder ? "tasks/get" : "GetTask",
+    params: { id, tenant: entry.tenant },
+  });
+  const prefix = isOlder ? "/v1" : entry.tenant ? `/${encodeURIComponent(entry.tenant)}` : "";
+  const isRpc = entry.protocolBinding === "JSONRPC";
+  const answer = await exam.get(
+    isRpc ? url : below(url, `${prefix}/tasks/${id}`),
+    isRpc ? { method: "POST", headers, body } : { headers },
+    exam.authenticated,
+  );
+  const json = jsonOf(answer);
+  const { status } = answer;
+  const speaksA2a = isRpc
+    ? json.jsonrpc === "2.0" && ![-32601, -32009].includes(Number(json.error?.code))
+    : status === 404 && /task/i.test(JSON.stringify(json));
+  const said =
+    typeof json.error?.code === "number" && json.error.code < 0
+      ? `error ${json.error.code}`
+      : `status ${status}`;
+  exam.expect(
+    "interface",
+    speaksA2a || status === 401 || status === 403,
+    `${nameOf(entry)} answers.`,
+    `${nameOf(entry)} does not answer as an A2A agent of that version (${said}).`,
+  );
+}
+
+function hasCard(answer: Download): boolean {
+  const json = jsonOf(answer);
+  return answer.status === 200 && (json.result !== undefined || json.skills !== undefined);
+}
+
+/** SDK clients ask for the extended card at the interface's URL, so that is where it must be. */
+export async function checkExtendedCard(
+  exam: Examination,
+  entry: AgentInterface,
+  isSigned: boolean,
+): Promise<void> {
+  const { url, init } = cardCall(entry);
+  const where = nameOf(entry);
+  const anonymous = await exam.get(url, init);
+  const code = jsonOf(anonymous).error?.code;
+  if (hasCard(anonymous)) {
+    exam.note(
+      "extended-anonymous",
+      "fail",
+      `${where} gives an extended card to anonymous callers (spec 13.3).`,
+    );
+  } else if (anonymous.status === 401 || anonymous.status === 403) {
+    exam.note("extended-anonymous", "pass", `${where} refuses the extended card to anonymous callers.`);
+  } else if (
+    anonymous.status === 200 &&
+    typeof code === "number" &&
+    ![-32601, -32004, -32007, -32009].includes(code)
+  ) {
+    exam.note(
+      "extended-anonymous",
+      "warn",
+      `${where} refuses anonymous callers with error ${code}. Clients expect status 401.`,
+    );
+  } else {
+    const fix = "Put the Worker in front of the agent, or mount cardseal/relay in it.";
+    exam.note(
+      "extended-answered",
+      "fail",
+      `${where} does not answer the call for the extended card (${code ?? anonymous.status}). ${fix}`,
+    );
+    return;
+  }
+
+  const withheld = exam.withheldFrom(url);
+  if (withheld)
+    return exam.note("extended-answered", "skip", `To see the extended card at ${where}, ${withheld}.`);
+  const answer = await exam.get(url, init, exam.authenticated);
+  const refusal = jsonOf(answer).error?.code ?? answer.status;
+  if (
+    !exam.expect(
+      "extended-answered",
+      hasCard(answer),
+      `${where} gives the extended card to your credential.`,
+      `${where} gives your credential no extended card (${refusal}).`,
+    )
+  )
+    return;
+  const control = answer.headers.get("cache-control") ?? "missing";
+  const isPrivate = /\b(no-store|private)\b/.test(control) && !/\b(public|s-maxage)\b/.test(control);
+  // Caches keep an answer to POST only when told to.
+  const isUncached = isPrivate || (init.method === "POST" && !/max-?age/.test(control));
+  exam.expect(
+    "extended-caching",
+    isUncached,
+    "No shared cache may keep it.",
+    `A shared cache could give it to another caller: Cache-Control is ${control}. Send private, no-store.`,
+  );
+  if (!isSigned) return;
+  await exam.attempt("extended-signature", async () => {
+    const { tenant } = await verifyCard(
+      init.body ? resultOf(parseEnvelope(answer.bytes)) : answer.bytes,
+      exam.trust,
+    );
+    exam.note(
+      "extended-signature",
+      "pass",
+      `It verifies${tenant === undefined ? "" : `, and is bound to ${tenant}`}.`,
+    );
+  });
+}

@@ -1,0 +1,56 @@
+import { formatPath } from "../../card/json.ts";
+import { KeySets } from "../../client/key-sets.ts";
+import { ReceivedCard } from "../../client/received.ts";
+import { trustedKey } from "../../client/trust.ts";
+import { isSignatureOf, readHeader, verifyCard } from "../../client/verify.ts";
+import type { Dialect } from "../../signing/dialects.ts";
+import type { Examination } from "./examination.ts";
+
+const VERIFIERS: [Dialect, string][] = [
+  ["exact", "Go"],
+  ["pruned", "JS 1.x and Python 1.2+"],
+  ["python-1.1", "Python 1.0 and 1.1"],
+  ["python-0.3", "Python 0.3"],
+];
+
+/** Verifies the card, then asks of each SDK's dialect whether some signature fits it. Says whether it is signed. */
+export async function checkSignatures(exam: Examination, bytes: Uint8Array, form: string): Promise<boolean> {
+  const received = new ReceivedCard(bytes);
+  if (received.signatures.length === 0) {
+    exam.note("signature", "warn", `${form} is not signed.`);
+    return false;
+  }
+  const { kid, uncovered } = await verifyCard(bytes, { ...exam.trust, tenant: undefined });
+  exam.expect(
+    "signature",
+    uncovered.length === 0,
+    `${form} verifies with the key ${kid}.`,
+    `${form} verifies, but its signature leaves out ${uncovered.map(formatPath).join(", ")}.`,
+    "warn",
+  );
+
+  const sets = new KeySets();
+  const fits = async (dialect: Dialect): Promise<boolean> => {
+    for (const signature of received.signatures) {
+      try {
+        const header = readHeader(signature);
+        const { key } = await trustedKey(header.kid, header.jku, exam.trust, sets);
+        if (header.typ && (await isSignatureOf(received.payload(dialect), signature, key))) return true;
+      } catch {
+        // An SDK would go on to the next signature too.
+      }
+    }
+    return false;
+  };
+  for (const [dialect, sdks] of VERIFIERS) {
+    const generation = dialect === "python-0.3" ? received.content.url : received.content.supportedInterfaces;
+    if (!generation) continue;
+    exam.expect(
+      `dialect-${dialect}`,
+      await fits(dialect),
+      `${form} has a signature on the payload of ${sdks}.`,
+      `${form} has no signature that ${sdks} would accept.`,
+    );
+  }
+  return true;
+}

@@ -1,0 +1,52 @@
+import { type CheckOptions, checkCard, findSecrets } from "../../card/check.ts";
+import { isError } from "../../card/findings.ts";
+import { LIMITS } from "../../card/limits.ts";
+import type { Card } from "../../card/types.ts";
+import { WELL_KNOWN } from "../../card/urls.ts";
+import { agentUrl, below } from "../../client/agent-url.ts";
+import { type Download, download, type Fetch, requireOk, shown } from "../../client/http.ts";
+import { type Placed, place } from "./placed.ts";
+import { parseSource, readSource } from "./read.ts";
+import { isUrl } from "./read-bytes.ts";
+import type { Source } from "./source.ts";
+
+/** Fetches an agent's card, from the older path if the current one has none. */
+export async function discover(agent: string, fetch?: Fetch): Promise<{ url: URL; answer: Download }> {
+  const { base, card } = agentUrl(agent);
+  const get = async (url: URL): Promise<{ url: URL; answer: Download }> => ({
+    url,
+    answer: await download(url, {
+      limit: LIMITS.configFileBytes,
+      fetch,
+      init: { headers: { "a2a-version": "1.0" } },
+    }),
+  });
+  const current = await get(card);
+  const older =
+    current.answer.status === 404 && !agent.includes(".json")
+      ? await get(below(base, WELL_KNOWN.olderCard))
+      : undefined;
+  return older?.answer.status === 200 ? older : current;
+}
+
+export async function cardSource(target: string): Promise<Source> {
+  if (!isUrl(target)) return readSource(target);
+  const { url, answer } = await discover(target);
+  requireOk(answer, url);
+  return parseSource(shown(url), answer.bytes);
+}
+
+/** Reads and checks a bare card. `card` is absent if a finding is an error. */
+export async function loadCard(
+  source: Source,
+  options: CheckOptions,
+): Promise<{ card: Card | undefined; findings: Placed[] }> {
+  const { card, findings = [] } = source.value === undefined ? {} : checkCard(source.value, options);
+  const all = findings.concat(findSecrets(source.value));
+  // Secrets are looked for in every case, so that no excerpt shows one.
+  const detected = await (await import("./secret-detector.ts")).detectSecrets(source.text);
+  const placed = place(source, all, detected).filter(({ rule, level }) =>
+    options.rules === "structural" ? rule !== "secret" : level !== "note",
+  );
+  return { card: placed.some(isError) ? undefined : card, findings: placed };
+}

@@ -1,0 +1,69 @@
+import type { Report } from "../../card/findings.ts";
+import { isObject, type Json, type Path, quote } from "../../card/json.ts";
+import { LIMITS } from "../../card/limits.ts";
+import { READING } from "../../card/reading-rules.ts";
+import { parseWith } from "../../config/parse.ts";
+import { type Tenant, tenantIdSchema, tenantSchema } from "../../config/tenant.ts";
+
+export interface Entry {
+  id: string;
+  tenant: Tenant;
+  /** Where it stands in the file. */
+  path: Path;
+}
+
+type Written = { id: Json | undefined; idPath: Path; body: Json; path: Path };
+
+/** A map from id to tenant or a list of tenants with an `id` each, bare or under `tenants`. */
+function written(value: Json, at: Path): Written[] | undefined {
+  const withId = (entry: Json, path: Path): Written => {
+    const { id, ...body } = isObject(entry) ? entry : {};
+    return { id, idPath: [...path, "id"], body, path };
+  };
+  if (Array.isArray(value))
+    return value.flatMap((entry, i) => (entry === null ? [] : withId(entry, [...at, i])));
+  if (!isObject(value)) return undefined;
+  const names = Object.keys(value).filter(
+    (name) => at.length > 0 || !("tenants" in value) || !name.startsWith("x-"),
+  );
+  if (at.length === 0 && names.join() === "tenants") return written(value.tenants ?? {}, ["tenants"]);
+  if (typeof value.id === "string") return [withId(value, at)];
+  return names.map((id) => ({ id, idPath: [...at, id], body: value[id] ?? {}, path: [...at, id] }));
+}
+
+export function readTenants(value: Json, report: Report): Entry[] {
+  const all = written(value, []) ?? [];
+  if (all.length === 0)
+    report.add(
+      READING.missing,
+      [],
+      "The file has no tenants.",
+      "Write a map from id to tenant, or a list of tenants with an id each.",
+    );
+  if (all.length > LIMITS.storedTenants) {
+    report.add(
+      READING.limit,
+      [],
+      `The store holds at most ${LIMITS.storedTenants} tenants.`,
+      "Leave some out.",
+    );
+    return [];
+  }
+  const seen = new Set<string>();
+  return all.flatMap(({ id: given, idPath, body, path }) => {
+    const id = parseWith(tenantIdSchema, given, idPath, report);
+    const tenant = parseWith(tenantSchema, body, path, report);
+    if (id === undefined) return [];
+    if (seen.has(id)) {
+      report.add(
+        READING.unsignable,
+        idPath,
+        `The tenant ${quote(id)} is in the file twice.`,
+        "Keep one of the two.",
+      );
+      return [];
+    }
+    seen.add(id);
+    return tenant ? [{ id, tenant, path }] : [];
+  });
+}

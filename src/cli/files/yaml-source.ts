@@ -1,0 +1,227 @@
+import {
+  type Alias,
+  Composer,
+  type CST,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  type ParsedNode,
+  Parser,
+  type Scalar,
+  type YAMLMap,
+} from "yaml";
+import { isObject, type Json, type JsonObject, put, quote } from "../../card/json.ts";
+import { LIMITS, MiB } from "../../card/limits.ts";
+import { READING } from "../../card/reading-rules.ts";
+import {
+  type Ambiguity,
+  duplicateKey,
+  loneSurrogate,
+  tooDeep,
+  unsafeNumber,
+} from "../../card/strict-json.ts";
+import { ENVELOPE, faultOf, follow, type Parsed, type Span, type TextFault, unreadable } from "./source.ts";
+
+const MAX_DEPTH = LIMITS.cardDepth + ENVELOPE;
+
+/** Ends the reading of a file at a fault that leaves nothing to go on with. */
+class Stop {
+  readonly fault: TextFault;
+
+  constructor(fault: TextFault) {
+    this.fault = fault;
+  }
+}
+
+function syntax(offset: number, message: string, fix?: string): TextFault {
+  return { rule: READING.syntax, start: offset, end: offset, message, ...(fix && { fix }) };
+}
+
+/** The parser's tokens, cut off at once if they nest too deep for the composer's stack. */
+function* tokensOf(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > MAX_DEPTH + 2)
+      throw new Stop(faultOf(tooDeep(LIMITS.cardDepth, parser.offset)));
+  }
+  yield* parser.end();
+}
+
+export function parseYaml(text: string): Parsed {
+  try {
+    // The library's own check for duplicate keys is quadratic.
+    const composer = new Composer({
+      uniqueKeys: false,
+      prettyErrors: false,
+      resolveKnownTags: false,
+      merge: false,
+    });
+    const [document, second] = [...composer.compose(tokensOf(text), true, text.length)].filter(
+      ({ contents }, i) => i === 0 || !isScalar(contents) || contents.source !== "",
+    );
+    const errors = [
+      ...(document?.errors ?? []),
+      ...(document?.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED") ?? []),
+    ];
+    if (errors.length > 0)
+      return unreadable(
+        ...errors
+          .slice(0, 5)
+          .map(({ pos, message }) =>
+            syntax(
+              pos[0],
+              `This is not YAML: ${message.replace(/: .*/s, "")}.`,
+              "Indent with spaces, and quote text that has a colon or starts with punctuation.",
+            ),
+          ),
+      );
+    if (second)
+      return unreadable(
+        syntax(second.range[0], "The file has more than one YAML document.", "Remove the --- between them."),
+      );
+    const converter = new Converter(text.length);
+    const root = document?.contents ?? null;
+    const value = converter.convert(root, "", 0);
+    const top: Member = { start: root?.range[0] ?? 0, end: text.length, node: root };
+    return {
+      value,
+      faults: converter.faults,
+      locate: (path) => follow(top, path, (member) => converter.childrenOf(member)),
+    };
+  } catch (error) {
+    if (error instanceof Stop) return unreadable(error.fault);
+    throw error;
+  }
+}
+
+interface Member extends Span {
+  node: ParsedNode | null;
+  children?: Map<string, Member>;
+}
+
+/** `key` is this below the user's own data, where YAML's typing stands. */
+const DATA = "\0";
+
+/** Turns YAML into JSON, keeping what the library's `toJS` would lose: spellings, and the places of faults. */
+class Converter {
+  readonly faults: TextFault[] = [];
+  readonly #anchors = new Map<string, ParsedNode>();
+  readonly #targets = new Map<Alias, ParsedNode>();
+  /** How much more, in characters, the aliases may expand to. */
+  #budget: number;
+  #inAlias = 0;
+
+  constructor(length: number) {
+    this.#budget = 16 * MiB + 40 * length;
+  }
+
+  convert(node: ParsedNode | null, key: string, depth: number): Json {
+    if (node === null) return null;
+    const [offset] = node.range;
+    if (isAlias(node)) {
+      const target = this.#targets.get(node) ?? this.#anchors.get(node.source);
+      if (!target)
+        throw new Stop(
+          syntax(
+            offset,
+            `There is no anchor ${quote(node.source)} above this.`,
+            "Put text that starts with * in quotes.",
+          ),
+        );
+      this.#targets.set(node, target);
+      this.#inAlias++;
+      const value = this.convert(target, key, depth);
+      this.#inAlias--;
+      return value;
+    }
+    if (node.anchor && this.#inAlias === 0) this.#anchors.set(node.anchor, node);
+    if (this.#inAlias > 0) this.#budget -= 64 + (isScalar(node) ? node.source.length : 0);
+    if (this.#budget < 0) {
+      throw new Stop({
+        rule: READING.limit,
+        start: offset,
+        end: offset,
+        message: "The aliases in this file expand past the limit.",
+        fix: "Share overlays through profiles, not through nested aliases.",
+      });
+    }
+    if (isScalar(node)) return this.#scalar(node, key);
+    if (depth >= MAX_DEPTH) throw new Stop(faultOf(tooDeep(LIMITS.cardDepth, offset)));
+    const inner = key === DATA || /^(params|paramsSchema|claims)$/.test(key) ? DATA : undefined;
+    return isSeq(node)
+      ? node.items.map((item) => this.convert(item as ParsedNode, inner ?? "", depth + 1))
+      : this.#map(node, inner, depth + 1);
+  }
+
+  #scalar({ value, source, range }: Scalar.Parsed, key: string): Json {
+    // As a number, 1.10 would be 1.1 and 1.0 would be 1.
+    if (typeof value === "number" && /^(version|protocol_?version)$/i.test(key)) return source;
+    if (typeof value === "number") this.#note(unsafeNumber(source, value, range[0]));
+    else if (typeof value === "string") this.#note(loneSurrogate(value, range[0]));
+    else if (typeof value !== "boolean" && value !== null) return source;
+    return value as Json;
+  }
+
+  #map(node: YAMLMap.Parsed, inner: string | undefined, depth: number): JsonObject {
+    const result: JsonObject = {};
+    const merged: Json[] = [];
+    for (const pair of node.items) {
+      const name = this.#nameOf(pair.key);
+      if (name === undefined)
+        throw new Stop(
+          syntax(
+            pair.key.range[0],
+            "A key must be plain text.",
+            "If this is a {{placeholder}}, fill it in; otherwise put it in quotes.",
+          ),
+        );
+      if (name === "<<") {
+        merged.push(...[this.convert(pair.value, inner ?? "", depth)].flat());
+        if (!merged.every(isObject))
+          throw new Stop(syntax(pair.key.range[0], "Only a map can be merged with <<."));
+        continue;
+      }
+      this.#note(
+        Object.hasOwn(result, name)
+          ? duplicateKey(name, pair.key.range[0])
+          : loneSurrogate(name, pair.key.range[0]),
+      );
+      put(result, name, this.convert(pair.value, inner ?? name, depth));
+    }
+    for (const [name, value] of merged.flatMap((map) => Object.entries(map as JsonObject))) {
+      if (!Object.hasOwn(result, name)) put(result, name, value);
+    }
+    return result;
+  }
+
+  /** A key keeps its spelling, so the tenant 007 is not 7. */
+  #nameOf(key: ParsedNode): string | undefined {
+    return isScalar(key) ? (typeof key.value === "string" ? key.value : key.source) : undefined;
+  }
+
+  #note(ambiguity: Ambiguity | undefined): void {
+    if (ambiguity && this.#inAlias === 0) this.faults.push(faultOf(ambiguity));
+  }
+
+  childrenOf(member: Member): Map<string, Member> {
+    if (member.children) return member.children;
+    const node = isAlias(member.node) ? this.#targets.get(member.node) : member.node;
+    const children = new Map<string, Member>();
+    for (const [i, item] of isSeq(node) ? (node.items as ParsedNode[]).entries() : []) {
+      children.set(String(i), { start: item.range[0], end: item.range[1], node: item });
+    }
+    for (const { key, value } of isMap(node) ? (node as YAMLMap.Parsed).items : []) {
+      const child = { start: key.range[0], end: (value ?? key).range[1], node: value };
+      const name = this.#nameOf(key) ?? "";
+      if (name !== "<<") children.set(name, child);
+      else
+        for (const [inherited, at] of this.childrenOf(child))
+          if (!children.has(inherited)) children.set(inherited, at);
+    }
+    member.children = children;
+    return children;
+  }
+}

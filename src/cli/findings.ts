@@ -1,0 +1,54 @@
+import { isError } from "../card/findings.ts";
+import { EXIT } from "./exit.ts";
+import type { Placed } from "./files/placed.ts";
+import { type Common, counted, type Line, printJson, say } from "./terminal.ts";
+
+const SHOWN = 200;
+const COLORS = { error: "red", warning: "yellow", note: "dim" } as const;
+
+export function showFindings(findings: readonly Placed[], line: Line): void {
+  // Errors are never the ones left out.
+  const shown =
+    findings.length > SHOWN
+      ? findings.toSorted((a, b) => Number(isError(b)) - Number(isError(a))).slice(0, SHOWN)
+      : findings;
+  for (const finding of shown) {
+    const { file, level, rule, message, excerpt, fix } = finding;
+    line(["bold", `${file}:${finding.line}:${finding.column}: `], [COLORS[level], `${level}: `], message, [
+      "dim",
+      ` [${rule}]`,
+    ]);
+    if (level === "note") continue;
+    if (excerpt) line(["dim", `${String(finding.line).padStart(6)} | `], excerpt);
+    line(["cyan", "    fix: "], fix);
+    if (process.env.GITHUB_ACTIONS === "true") annotate(finding);
+  }
+  if (findings.length > SHOWN) line(`… and ${findings.length - SHOWN} more. --json lists them all.`);
+}
+
+function annotate({ level, file, line, column, rule, message, fix }: Placed): void {
+  const data = (text: string): string => text.replace(/[%\r\n]/g, encodeURIComponent);
+  say(
+    `::${level} file=${data(file).replace(/[:,]/g, encodeURIComponent)},line=${line},col=${column},title=${rule}::${data(`${message}\n${fix}`)}`,
+  );
+}
+
+export function tally(findings: readonly Placed[]): string {
+  const count = (level: string): string =>
+    counted(findings.filter((finding) => finding.level === level).length, level);
+  return `${count("error")}, ${count("warning")}`;
+}
+
+/** Reports findings in the form asked for, and sets the exit code. Says whether there was no error. */
+export function conclude(
+  findings: readonly Placed[],
+  options: Common,
+  line: Line,
+  more: object = {},
+): boolean {
+  const ok = !findings.some(isError);
+  if (options.json) printJson({ ok, findings, ...more });
+  else showFindings(findings, line);
+  if (!ok) process.exitCode = EXIT.bad;
+  return ok;
+}

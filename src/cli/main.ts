@@ -1,0 +1,36 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { CommanderError } from "commander";
+import { CardError, isInconclusive } from "../client/errors.ts";
+import { EXIT, Failure } from "./exit.ts";
+import { createProgram } from "./program.ts";
+import { printJson, say } from "./terminal.ts";
+
+function asFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  if (error instanceof CardError)
+    return new Failure(isInconclusive(error) ? "inconclusive" : "bad", error.message, error.code);
+  // The system refused a file. Anything else is a bug in cardseal, and its stack trace is wanted.
+  if (error instanceof Error && "syscall" in error)
+    return new Failure("inconclusive", error.message, "system");
+  throw error;
+}
+
+// `cardseal audit | head` is no error.
+process.stdout.on("error", (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === "EPIPE" ? undefined : EXIT.inconclusive),
+);
+
+try {
+  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+  await createProgram(version).parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
+  } else {
+    const { code, message, exitCode } = asFailure(error);
+    if (process.argv.includes("--json")) printJson({ ok: false, error: { code, message } });
+    say(["red", "error: "], message);
+    process.exitCode = exitCode;
+  }
+}

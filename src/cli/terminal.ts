@@ -1,0 +1,83 @@
+import { styleText } from "node:util";
+
+export interface Common {
+  json?: boolean;
+  config?: string;
+}
+
+type Style = Parameters<typeof styleText>[0];
+/** Text, or text with the style that it gets on a terminal. */
+export type Piece = string | [style: Style, text: string];
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Users' text must not move the cursor, recolour the terminal or reorder the line. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (character) =>
+    character === "\t" ? " " : escaped(character),
+  );
+}
+
+function write(stream: NodeJS.WriteStream, pieces: readonly Piece[]): void {
+  const hasColor = stream.isTTY && stream.hasColors();
+  const render = (piece: Piece): string => {
+    if (typeof piece === "string") return printable(piece);
+    return hasColor ? styleText(piece[0], printable(piece[1]), { stream }) : printable(piece[1]);
+  };
+  stream.write(`${pieces.map(render).join("")}\n`);
+}
+
+export type Line = (...pieces: Piece[]) => void;
+
+/** One line of data, on stdout. */
+export const print: Line = (...pieces) => write(process.stdout, pieces);
+
+/** One line of message, on stderr. */
+export const say: Line = (...pieces) => write(process.stderr, pieces);
+
+export function printJson(value: unknown): void {
+  // JSON leaves these controls as they are. Escaped, they mean the same and do nothing to a terminal.
+  process.stdout.write(
+    `${JSON.stringify(value, null, 2).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped)}\n`,
+  );
+}
+
+/** Prints a command's result as JSON, or else for people. */
+export function present(options: Common, value: unknown, forPeople: () => void): void {
+  if (options.json) printJson(value);
+  else forPeople();
+}
+
+export function printTable(header: readonly string[], rows: readonly (readonly string[])[]): void {
+  const widths = header.map((title, i) =>
+    rows.reduce((width, row) => Math.max(width, row[i]?.length ?? 0), title.length),
+  );
+  const align = (row: readonly string[]): string =>
+    row
+      .map((cell, i) => cell.padEnd(Math.min(widths[i] ?? 0, 48)))
+      .join("  ")
+      .trimEnd();
+  print(["dim", align(header)]);
+  for (const row of rows) print(align(row));
+}
+
+/** An indented name and its value, unless there is none. */
+export function printFact(name: string, value: string | readonly string[] | null | undefined): void {
+  if (value?.length) print(["dim", `  ${name.padEnd(14)}`], [value].flat().join(", "));
+}
+
+/** An ISO time, to the second. */
+export function moment(time: string): string {
+  return time.replace(/\.\d+Z$/, "Z");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Redraws a bar on a terminal, and stays silent elsewhere. */
+export function showProgress(label: string, done: number, total: number): void {
+  if (!process.stderr.isTTY) return;
+  const bar = "█".repeat(Math.round((30 * done) / total)).padEnd(30, "░");
+  process.stderr.write(done < total ? `\r${label} ${bar} ${done}/${total}` : "\r\u001b[K");
+}
