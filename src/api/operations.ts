@@ -87,7 +87,9 @@ export const OPERATIONS = {
     body: strict({
       // Each is read by the store, so that one answer can hold every entry's faults.
       put: z
-        .array(strict({ id: z.string(), tenant: z.unknown().describe("A tenant, as in the config.") }))
+        .array(
+          strict({ id: z.string(), tenant: z.unknown().optional().describe("A tenant, as in the config.") }),
+        )
         .max(MAX_BATCH)
         .default([]),
       delete: z.array(tenantIdSchema).max(MAX_BATCH).default([]),

@@ -7,7 +7,8 @@ import { urlsOf } from "./urls.ts";
 import { CARD_WARNINGS } from "./warning-rules.ts";
 
 const RULE_SETS = {
-  structural: CARD_ERRORS.filter((rule) => rule.structural),
+  // A sensitive rule always runs, so that no other finding can quote what it points at.
+  structural: CARD_ERRORS.filter((rule) => rule.structural || rule.sensitive),
   errors: CARD_ERRORS,
   all: [...CARD_ERRORS, ...CARD_WARNINGS],
 };

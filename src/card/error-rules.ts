@@ -59,6 +59,9 @@ export const DUPLICATE: Check<CardSubject> = {
   },
 };
 
+const USER_INFO = /^[^/]*\/\/[^/?#]+@/;
+const KEY_IN_QUERY = /[?&](api[-_]?key|(access[-_]|auth[-_])?token|(client[-_])?secret|password)=[^&]/i;
+
 /** These need only a list of URLs, so the config's own URLs pass through them too. */
 export const URL_RULES: readonly Check<Omit<CardSubject, "card">>[] = [
   {
@@ -105,10 +108,9 @@ export const URL_RULES: readonly Check<Omit<CardSubject, "card">>[] = [
     about: "A URL holds a user name, a password or a key.",
     fix: "Take it out of the URL, revoke it, and declare a security scheme.",
     check({ urls }, flag) {
-      for (const { path, url } of urls) {
-        const inQuery = /[?&](api[-_]?key|(access[-_]|auth[-_])?token|(client[-_])?secret|password)=[^&]/i;
-        if (url && (url.username || url.password || inQuery.test(url.search)))
-          flag(path, "This URL holds a credential.");
+      for (const { path, text } of urls) {
+        // On the text, so that a URL which does not parse is not quoted with its password either.
+        if (USER_INFO.test(text) || KEY_IN_QUERY.test(text)) flag(path, "This URL holds a credential.");
       }
     },
   },

@@ -55,15 +55,15 @@ export function under(prefix: Path, findings: readonly Finding[]): Finding[] {
 }
 
 /** The known name that `name` is probably a slip for. */
-export function nearest(name: string, known: Iterable<string>, within = 2): string | undefined {
+export function nearest(name: string, known: Iterable<string>): string | undefined {
   const bare = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, "");
   const typed = bare(name);
   let best: string | undefined;
-  let limit = within;
+  let limit = Math.min(2, Math.floor(typed.length / 3));
   for (const candidate of known) {
     if (Math.abs(bare(candidate).length - typed.length) > limit) continue;
     const gap = distance(typed, bare(candidate));
-    if (gap > limit || gap >= typed.length) continue;
+    if (gap > limit) continue;
     best = candidate;
     limit = gap - 1;
   }

@@ -180,9 +180,10 @@ function convertModes(owner: JsonObject, key: string, path: Path, report: Report
 function convertSkill(source: Json, path: Path, schemes: Schemes, report: Report): Json {
   if (!isObject(source)) return source;
   const skill = respell(source, V1.Skill, path, report);
-  if (isEmpty(skill.tags ?? null) && typeof skill.id === "string" && skill.id !== "") {
+  if (isEmpty(skill.tags ?? null)) {
     report.add(READING.assumed, [...path, "tags"], "The skill has no tags, so its id is used as one.");
-    skill.tags = [skill.id];
+    // A skill with no id is refused for that, and not for its tags as well.
+    skill.tags = [typeof skill.id === "string" && skill.id ? skill.id : "untagged"];
   }
   return {
     ...skill,

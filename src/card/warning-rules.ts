@@ -74,10 +74,9 @@ export const CARD_WARNINGS: readonly Check<CardSubject>[] = [
     fix: "Say what goes in, what comes out, and what it does not do.",
     check({ card }, flag) {
       for (const { path, name, description } of descriptionsOf(card)) {
-        if (
-          weight(description) < 16 ||
-          description.toLowerCase().replace(/[.。]$/, "") === name.toLowerCase()
-        ) {
+        if (description.toLowerCase().replace(/[.。]$/, "") === name.toLowerCase()) {
+          flag(path, "This only repeats the name.");
+        } else if (weight(description) < 16) {
           flag(path, "This says too little for a router to go by.");
         }
       }

@@ -4,6 +4,7 @@ import { isObject, quote, sameJson } from "../card/json.ts";
 import { LIMITS } from "../card/limits.ts";
 import type { AgentInterface } from "../card/types.ts";
 import { WELL_KNOWN } from "../card/urls.ts";
+import { MINUTE } from "../signing/time.ts";
 import { agentUrl, below } from "./agent-url.ts";
 import { CardError } from "./errors.ts";
 import { download, type Fetch, requireOk } from "./http.ts";
@@ -14,6 +15,9 @@ import type { Trust } from "./trust.ts";
 import { type VerifiedCard, type VerifyOptions, verifyCard } from "./verify.ts";
 
 export const RECEIPT_FORMAT = 1;
+
+/** A receipt is dated by its maker's clock, which may differ from ours and from the agent's. */
+const CLOCK_SLACK = 5 * MINUTE;
 
 /** Which card was fetched when, from where and under which key. It holds no credential. */
 export interface Receipt {
@@ -78,6 +82,9 @@ export async function verifyReceipt(
   ) {
     throw new CardError("altered", "The receipt names an interface that its card does not have.");
   }
+  if (entry && Date.parse(receipt.fetchedAt) < Date.parse(entry.from) - CLOCK_SLACK) {
+    throw new CardError("altered", "The receipt is dated before its key existed.");
+  }
   const known = history?.find(({ kid }) => kid === verified.kid);
   return {
     ...verified,
@@ -112,7 +119,7 @@ function asReceipt(input: unknown): Receipt {
   if (
     [url, card, tenant, fetchedAt].some((value) => typeof value !== "string") ||
     !isObject(key) ||
-    !(Date.parse(fetchedAt as string) <= Date.now() + 60_000)
+    !(Date.parse(fetchedAt as string) <= Date.now() + CLOCK_SLACK)
   ) {
     throw new CardError(
       "malformed",

@@ -5,10 +5,10 @@ import { code, day, element, section } from "./dom.ts";
 const SHOWN = 12;
 
 function story({ state, from, signsFrom, until, revokedAt, reason }: KeyHistoryEntry): string {
-  if (revokedAt) return `Revoked ${day(revokedAt)}: ${reason}`;
-  if (until) return `Retired ${day(until)}`;
-  if (state === "retiring") return "Replaced; published until its last signature expires";
-  return signsFrom ? `Signing since ${day(signsFrom)}` : `Published ahead of its turn, ${day(from)}`;
+  if (revokedAt) return `on ${day(revokedAt)}: ${reason}`;
+  if (until) return `on ${day(until)}`;
+  if (state === "retiring") return "and published until its last signature expires";
+  return signsFrom ? `since ${day(signsFrom)}` : `in line, published since ${day(from)}`;
 }
 
 /** Each key's life as a bar: pale while it waited, solid once it signed. */

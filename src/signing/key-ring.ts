@@ -68,6 +68,12 @@ export function isPublished({ state }: Key): boolean {
   return state === "next" || state === "active" || state === "retiring";
 }
 
+/** Two keys made in one step are ordered as they took their turns. */
+export function byAge(a: Key, b: Key): number {
+  const turn = (key: Key): number => key.activatedAt ?? Number.MAX_SAFE_INTEGER;
+  return a.createdAt - b.createdAt || turn(a) - turn(b) || (a.kid < b.kid ? -1 : 1);
+}
+
 export function keyIn(keys: readonly Key[], state: "next" | "active"): Key | undefined {
   return keys.find((key) => key.state === state);
 }

@@ -1,5 +1,6 @@
 import type { Algorithm } from "./jws.ts";
 import {
+  byAge,
   cachedUntil,
   isPublished,
   type Key,
@@ -64,7 +65,7 @@ export async function advance(ring: KeyRing, command: Command, moment: Moment): 
   draft.endRetirements();
   const terms = nextTerms(ring.terms, policy, now);
   for (const key of signingKeys(draft.keys)) key.signedUntil = Math.max(key.signedUntil, terms.expiresAt);
-  return { type: "changed", keys: draft.keys, terms, events: draft.events };
+  return { type: "changed", keys: draft.keys.sort(byAge), terms, events: draft.events };
 }
 
 /** A copy of the ring that one step works on. */
@@ -119,7 +120,6 @@ class Draft {
       this.keys.push(copy);
       this.events.push({ action: "restored", kid: key.kid });
     }
-    this.keys.sort((a, b) => a.createdAt - b.createdAt);
   }
 
   async fillVacancies(): Promise<void> {

@@ -4,6 +4,7 @@ import { sameJson } from "../card/json.ts";
 import type { Config } from "../config/config.ts";
 import type { Signer } from "../signing/jws.ts";
 import {
+  byAge,
   type Key,
   type KeyRing,
   nextDuty,
@@ -48,10 +49,8 @@ export class Publisher {
     this.#db = db;
     this.#config = config;
     this.policy = { ...config.keys, maxAge: config.cache.maxAge, content: config.contentId };
-    const keys = db
-      .all<{ key: string }>("SELECT key FROM keys ORDER BY rowid")
-      .map((row): Key => JSON.parse(row.key));
-    this.ring = { keys: keys.sort((a, b) => a.createdAt - b.createdAt), terms: db.get<Terms>("terms") };
+    const keys = db.all<{ key: string }>("SELECT key FROM keys").map((row): Key => JSON.parse(row.key));
+    this.ring = { keys: keys.sort(byAge), terms: db.get<Terms>("terms") };
   }
 
   /** Opens the stored keys, and moves them under the newest master key. Runs before any request. */

@@ -1,5 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
-import { rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import type { Result } from "../../api/results.ts";
 import { iso } from "../../signing/time.ts";
@@ -20,6 +21,7 @@ export async function backup(named: string | undefined, options: AdminOptions): 
     for await (const { format, part } of admin.pages("backup")) yield `${JSON.stringify({ format, part })}\n`;
   }
   const draft = `${file}.partial`;
+  await mkdir(dirname(file), { recursive: true });
   try {
     await writeFile(draft, lines(), { mode: PRIVATE });
     await rename(draft, file);

@@ -1,4 +1,5 @@
 import { type CheckOptions, checkCard, findSecrets } from "../../card/check.ts";
+import { SECRET } from "../../card/error-rules.ts";
 import { isError } from "../../card/findings.ts";
 import { LIMITS } from "../../card/limits.ts";
 import type { Card } from "../../card/types.ts";
@@ -45,8 +46,9 @@ export async function loadCard(
   const all = findings.concat(findSecrets(source.value));
   // Secrets are looked for in every case, so that no excerpt shows one.
   const detected = await (await import("./secret-detector.ts")).detectSecrets(source.text);
+  const sensitive = new Set([SECRET.id, ...all.filter((found) => found.sensitive).map(({ rule }) => rule)]);
   const placed = place(source, all, detected).filter(({ rule, level }) =>
-    options.rules === "structural" ? rule !== "secret" : level !== "note",
+    options.rules === "structural" ? !sensitive.has(rule) : level !== "note",
   );
   return { card: placed.some(isError) ? undefined : card, findings: placed };
 }

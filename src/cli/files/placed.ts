@@ -124,6 +124,7 @@ function excerptOf(text: string, lineStart: number, lineEnd: number, at: number)
   const margin = Math.min(from - lineStart, 2000);
   let around = text.slice(from - margin, Math.min(lineEnd, from + 2000));
   around = around.replace(NAMED_SECRET, (whole, name: string) => name.padEnd(whole.length, "*"));
+  around = around.replace(/(?<=:\/\/)[^\s/"']+(?=@)/g, (userInfo) => "*".repeat(userInfo.length));
   for (let found = secretIn(around); found; found = secretIn(around))
     around = around.replace(found.match, "*".repeat(found.match.length));
   const shown = around
