@@ -1,0 +1,170 @@
+import {
+  appendFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { freePort, startWorkerd } from "../bench/workerd.js";
+import { card, oldCard } from "./support/cards.ts";
+import { cli, run } from "./support/cli.ts";
+import { mockCloudflare } from "./support/cloudflare-api.ts";
+import { listen, send } from "./support/http.ts";
+import { samplesOf } from "./support/manual.ts";
+import { folder, installedFolder, ROOT } from "./support/scratch.ts";
+import { CARD, JWKS, SECRETS, sdkVerifies } from "./support/site.ts";
+
+const wrangler = (cwd, args, env = {}) =>
+  run(process.execPath, [join(ROOT, "node_modules/wrangler/bin/wrangler.js"), ...args], { cwd, env });
+const read = (...path) => readFileSync(join(...path), "utf8");
+const URL_FLAG = ["--url", "https://agent.cardseal.dev"];
+
+test("the bundle that wrangler writes for this repository serves a signed card, and no committed credential opens it", async () => {
+  const dir = folder();
+  expect((await wrangler(ROOT, ["deploy", "--dry-run", "--outdir", dir])).code).toBe(0);
+  const script = read(dir, "worker.js");
+  expect(gzipSync(script).length).toBeLessThan(150 * 1024);
+  expect(read(ROOT, ".cardseal/config.js")).not.toMatch(/sha256:|127\.0\.0\.1/);
+  const server = await startWorkerd({
+    dir,
+    port: await freePort(),
+    modules: { "worker.js": script },
+    secrets: SECRETS,
+  });
+  onTestFinished(server.stop);
+  const get = async (path) => (await fetch(server.url + path)).json();
+  expect([
+    await sdkVerifies(await get(CARD), await get(JWKS)),
+    (await get("/extendedAgentCard")).error.code,
+  ]).toEqual([true, 401]);
+});
+
+describe("wrangler deploy, against a mock of Cloudflare's API", () => {
+  async function project(...flags) {
+    const [cwd, api] = [installedFolder(), await mockCloudflare()];
+    api.name = "agent-cardseal-dev-card";
+    await cli(["init", ...URL_FLAG, ...flags], { cwd });
+    await cli(["secrets"], { cwd });
+    return { cwd, api, deploy: (...args) => wrangler(cwd, ["deploy", ...args], api.env) };
+  }
+  const FIRST = ["--secrets-file", "keys/secrets.json"];
+
+  test("uploads the bindings, migration, routes and secrets, and a later deploy from another clone keeps the master key", async () => {
+    const { cwd, api, deploy } = await project();
+    expect([(await deploy()).all, api.uploads]).toEqual([expect.stringContaining("CARDSEAL_MASTER_KEY"), []]);
+    expect(await deploy(...FIRST)).toMatchObject({ code: 0 });
+    const secrets = Object.entries(JSON.parse(read(cwd, "keys/secrets.json")));
+    const [first] = api.uploads;
+    expect(new Set(first.bindings)).toEqual(
+      new Set([
+        { name: "CARDSEAL_STORE", type: "durable_object_namespace", class_name: "CardStore" },
+        { name: "CARDSEAL_FALLBACK", type: "kv_namespace", namespace_id: "new-namespace" },
+        ...secrets.map(([name, text]) => ({ name, type: "secret_text", text })),
+      ]),
+    );
+    expect(first.migrations).toEqual({ new_tag: "v1", steps: [{ new_sqlite_classes: ["CardStore"] }] });
+    expect(secrets.filter(([, text]) => first.script.includes(text))).toEqual([]);
+    const paths = [
+      "/.well-known/agent-card",
+      "/.well-known/agent.json",
+      JWKS,
+      "/extendedAgentCard",
+      "/_admin/",
+    ];
+    expect(api.routes.map(({ pattern }) => pattern)).toEqual(
+      paths.map((path) => `agent.cardseal.dev${path}*`),
+    );
+
+    await run("git", ["init", "-q"], { cwd });
+    expect((await run("git", ["ls-files", "--others", "--exclude-standard", "keys"], { cwd })).stdout).toBe(
+      "keys/.gitignore\nkeys/master-key.fingerprint\n",
+    );
+    rmSync(join(cwd, "keys/secrets.json"));
+    expect([(await cli(["secrets"], { cwd })).code, existsSync(join(cwd, "keys/secrets.json"))]).toEqual([
+      1,
+      false,
+    ]);
+    expect(await deploy()).toMatchObject({ code: 0 });
+    expect(api.uploads[1].bindings).toContainEqual({ name: "CARDSEAL_MASTER_KEY", type: "inherit" });
+  });
+
+  test.each([
+    ["https://origin.cardseal.dev", [{ hostname: "agent.cardseal.dev" }]],
+    ["route", [{ pattern: "agent.cardseal.dev/*" }]],
+  ])("takes the whole host with --upstream %s", async (upstream, routes) => {
+    const { api, deploy } = await project("--upstream", upstream);
+    expect([(await deploy(...FIRST)).code, api.routes]).toMatchObject([0, routes]);
+  });
+
+  test("uploads nothing with a bad card, even if a good one was built before", async () => {
+    const { cwd, api, deploy } = await project();
+    await cli(["build"], { cwd });
+    writeFileSync(join(cwd, "agent-card.json"), JSON.stringify(card({ skills: [] })));
+    expect([await deploy(...FIRST), api.writes]).toMatchObject([
+      { code: 1, all: expect.stringMatching(/agent-card.json:1:\d+: error: skills is empty/) },
+      [],
+    ]);
+  });
+
+  test("deploys staging as the manual sets it up", async () => {
+    const { cwd, api, deploy } = await project();
+    appendFileSync(
+      join(cwd, "wrangler.toml"),
+      samplesOf("docs/deploying.md").find(({ language }) => language === "toml").code,
+    );
+    writeFileSync(
+      join(cwd, "staging.yaml"),
+      read(cwd, "cardseal.yaml").replace("url: https://agent.", "url: https://staging."),
+    );
+    await cli(["secrets", "--env", "staging"], { cwd });
+    expect(await deploy("--env", "staging", "--secrets-file", "keys/secrets.staging.json")).toMatchObject({
+      code: 0,
+    });
+    expect([
+      api.uploads[0].script.includes("https://staging.cardseal.dev"),
+      api.uploads[0].bindings.length,
+      api.routes,
+    ]).toEqual([true, 4, []]);
+  });
+});
+
+describe("init", () => {
+  test("starts from a card file or a live agent, and the result builds", async () => {
+    const { url } = await listen((_, response) => send(response, 200, oldCard()));
+    for (const from of ["old.json", url]) {
+      const cwd = folder({ "old.json": oldCard() });
+      expect((await cli(["init", "my agent", "--card", from], { cwd })).code).toBe(0);
+      expect(read(cwd, "my agent/cardseal.yaml")).toContain("url: https://agent.cardseal.dev\n");
+      expect(await cli(["build"], { cwd: join(cwd, "my agent") })).toMatchObject({
+        code: 0,
+        stderr: expect.stringContaining("0 errors, 0 warnings"),
+      });
+    }
+  });
+
+  test("overwrites nothing, and writes nothing when it refuses", async () => {
+    for (const [files, flags] of [
+      [{ "wrangler.toml": "mine" }, []],
+      [{ "bad.json": "{}" }, ["--card", "bad.json"]],
+    ]) {
+      const cwd = folder(files);
+      expect([(await cli(["init", ...flags], { cwd })).code, readdirSync(cwd)]).toEqual([
+        1,
+        Object.keys(files),
+      ]);
+    }
+    const cwd = folder({ ".gitignore": "mine", "agent-card.json": JSON.stringify(oldCard()) });
+    await cli(["init", "--card", "agent-card.json"], { cwd });
+    await cli(["secrets"], { cwd });
+    expect([read(cwd, ".gitignore"), read(cwd, "agent-card.json")]).toEqual([
+      "mine",
+      JSON.stringify(oldCard()),
+    ]);
+    expect(statSync(join(cwd, "keys/secrets.json")).mode & 0o777).toBe(0o600);
+  });
+});

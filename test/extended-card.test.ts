@@ -1,0 +1,245 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { verifyCard } from "../src/client/index.ts";
+import { MINUTE, SECOND } from "../src/signing/time.ts";
+import { EVERY_INTERFACE } from "./support/agent.ts";
+import { card, endpoint, headersOf, ORIGIN, skillIds, tenantSettings } from "./support/cards.ts";
+import { cli } from "./support/cli.ts";
+import { folder } from "./support/scratch.ts";
+import { CARD, keyOf, Site, sdkVerifies, storedTenant } from "./support/site.ts";
+
+const ACME = { "x-api-key": keyOf("acme") };
+const OLD_CALL = { method: "agent/getAuthenticatedExtendedCard" };
+
+describe("an agent with every binding", () => {
+  let site;
+  beforeAll(async () => {
+    const capabilities = { extendedAgentCard: true, extensions: [{ uri: "urn:ext:v1", required: true }] };
+    const settings = tenantSettings({
+      card: { capabilities, supportedInterfaces: [...EVERY_INTERFACE, { ...endpoint(), tenant: "eu" }] },
+    });
+    settings.tenants.globex.card = {
+      supportedInterfaces: [{ ...endpoint("JSONRPC", "1.0", "/globex-only"), tenant: "g-1" }],
+      capabilities: { extensions: [{ uri: "urn:globex:v1" }] },
+    };
+    site = await Site.start(settings, { shared: true });
+  });
+  afterAll(() => site.close());
+
+  const rest = (path, headers = {}) => site.fetch(path, { headers: { ...ACME, ...headers } });
+
+  test("answers a 1.0 call with the pure card, and a 0.3 call with the hybrid", async () => {
+    const paths = [
+      "/extendedAgentCard",
+      "/acme/extendedAgentCard",
+      "/rest/extendedAgentCard",
+      "/rest/acme/extendedAgentCard",
+      "/rest/eu/extendedAgentCard",
+    ];
+    const calls = [
+      [{}],
+      [{ params: {} }],
+      [{ params: { tenant: "" } }],
+      [{ params: { tenant: "acme" } }],
+      [{}, "/a2a/acme"],
+      [{ id: 'é"' }, "/a2a/"],
+    ];
+    const pure = await Promise.all([
+      ...paths.map(async (path) => (await rest(path)).json),
+      ...calls.map(async ([call, path]) => (await site.rpc(call, ACME, path)).json.result),
+    ]);
+    const hybrid = [(await rest("/rest/v1/card")).json, (await site.rpc(OLD_CALL, ACME)).json.result];
+    const jwks = await site.jwks();
+    for (const served of [...pure, ...hybrid]) {
+      expect([skillIds(served), "url" in served]).toEqual([
+        ["public", "pro", "for-acme"],
+        hybrid.includes(served),
+      ]);
+      expect(new Set(headersOf(served).map(({ aud }) => aud))).toEqual(new Set(["acme"]));
+      expect(await sdkVerifies(served, jwks)).toBe(true);
+    }
+    expect((await site.rpc({ id: 'é"' }, ACME)).json).toMatchObject({ jsonrpc: "2.0", id: 'é"' });
+  });
+
+  test("lets no cache keep the card, and revalidates it only for its owner", async () => {
+    const { headers } = await site.extended("acme");
+    const kept = { "cache-control": "private, no-store", "cdn-cache-control": "no-store", vary: "X-API-Key" };
+    expect(headers).toMatchObject({ ...kept, etag: expect.stringMatching(/^W\//) });
+    expect((await site.rpc({}, ACME)).headers).toMatchObject(kept);
+    const conditional = { headers: { "if-none-match": headers.etag } };
+    expect(await site.extended("acme", conditional)).toMatchObject({ status: 304, headers: kept });
+    expect([
+      (await site.extended("globex", conditional)).status,
+      (await site.extended("nobody", conditional)).status,
+    ]).toEqual([200, 401]);
+    expect(await (await site.kv()).get("publication")).not.toContain("for-acme");
+  });
+
+  test("gives the same 403 for another tenant's name and for nobody's", async () => {
+    const named = async (tenant) =>
+      [
+        await rest(`/${tenant}/extendedAgentCard`),
+        await rest(`/extendedAgentCard?tenant=${tenant}`),
+        await site.rpc({ params: { tenant } }, ACME),
+        await site.rpc({}, ACME, `/a2a/${tenant}`),
+      ].map(({ status, text }) => [status, text]);
+    const refusals = await named("globex");
+    expect(refusals.map(([status]) => status)).toEqual([403, 403, 403, 403]);
+    expect([await named("nobody"), await named("g-1"), await named("%ff")]).toEqual([
+      refusals,
+      refusals,
+      refusals,
+    ]);
+    expect(
+      (await site.rpc({ params: { tenant: "g-1" } }, { "x-api-key": keyOf("globex") }, "/globex-only")).json
+        .result,
+    ).toBeDefined();
+  });
+
+  test("answers bad calls with the spec's errors", async () => {
+    const info = [
+      {
+        "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+        reason: "VERSION_NOT_SUPPORTED",
+        domain: "a2a-protocol.org",
+      },
+    ];
+    expect(await site.rpc({}, { ...ACME, "a2a-version": "2.0" })).toMatchObject({
+      status: 200,
+      json: { id: 7, error: { code: -32009, data: info } },
+    });
+    expect(await rest("/extendedAgentCard?A2A-Version=2.0")).toMatchObject({
+      status: 400,
+      json: { error: { code: 400, status: "FAILED_PRECONDITION", details: info } },
+    });
+    expect((await rest("/extendedAgentCard", { "a2a-version": "1.0.1" })).status).toBe(200);
+    const codeOf = async (call, headers = ACME) => (await site.rpc(call, headers)).json.error.code;
+    expect([
+      await codeOf({ params: { tenant: 5 } }),
+      await codeOf({ params: [] }),
+      await codeOf({ jsonrpc: "1.0" }),
+    ]).toEqual([-32602, -32602, -32600]);
+    expect(await codeOf(OLD_CALL, { "x-api-key": keyOf("globex") }), "its card has no 0.3 interface").toBe(
+      -32009,
+    );
+  });
+
+  test("echoes only the requested extensions that the caller's card declares", async () => {
+    const asked = "urn:ext:v1, urn:ext:v2,urn:globex:v1";
+    expect((await rest("/extendedAgentCard", { "a2a-extensions": asked })).headers["a2a-extensions"]).toBe(
+      "urn:ext:v1",
+    );
+    expect(
+      (await site.extended("globex", { headers: { "a2a-extensions": asked } })).headers["a2a-extensions"],
+    ).toBe("urn:ext:v1, urn:globex:v1");
+    expect(
+      (await site.rpc(OLD_CALL, { ...ACME, "x-a2a-extensions": asked })).headers["x-a2a-extensions"],
+    ).toBe("urn:ext:v1");
+    expect((await site.extended("acme")).headers).not.toHaveProperty("a2a-extensions");
+  });
+
+  test("`verify --tenant` accepts the tenant's card and no other", async () => {
+    const verify = (tenant) =>
+      cli(["verify", site.url, "--tenant", tenant, "--header", `X-API-Key: ${keyOf("acme")}`]);
+    expect(await verify("acme")).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("for the tenant acme"),
+    });
+    expect(await verify("globex")).toMatchObject({ code: 1, stderr: expect.stringContaining('"acme"') });
+    const cwd = folder({ "card.json": (await site.extended("acme")).json, "jwks.json": await site.jwks() });
+    const fromFile = async (...more) => (await cli(["verify", "card.json", ...more], { cwd })).code;
+    expect([
+      await fromFile("--jwks", "jwks.json", "--tenant", "acme"),
+      await fromFile("--jwks", "jwks.json"),
+      await fromFile(),
+    ]).toEqual([0, 1, 2]);
+  });
+});
+
+test.each([
+  ["off", card(), -32004],
+  ["on with nothing configured", tenantSettings().card, -32007],
+])("with the capability %s, the call gets the spec's error", async (_, source, code) => {
+  const site = await Site.start({ url: ORIGIN, card: source });
+  expect([(await site.rpc({})).json.error.code, (await site.extended("acme")).status]).toEqual([code, 400]);
+});
+
+test("a returning caller costs no signature, until the publication or its tenant changes", async () => {
+  const site = await Site.start();
+  const etags = [(await site.extended("acme")).headers.etag];
+  const { signatures } = await site.control({});
+  for (let i = 0; i < 5; i++) {
+    await site.advance(11 * SECOND);
+    await site.extended("acme");
+  }
+  expect((await site.control({})).signatures).toBe(signatures);
+  await site.admin("POST", "/keys/rotate");
+  const { text, headers } = await site.extended("acme");
+  await site.deploy(tenantSettings({ tenants: { acme: {} } }));
+  expect(new Set([...etags, headers.etag, (await site.extended("acme")).headers.etag]).size).toBe(3);
+  expect((await verifyCard(text, { url: site.url, tenant: "acme" })).tenant).toBe("acme");
+});
+
+test("a key revoked through one isolate is refused there at once, and by another within 30 s", async () => {
+  const site = await Site.start(undefined, { isolates: 2 });
+  const statuses = async () => [
+    (await site.extended("acme")).status,
+    (await site.extended("acme", { isolate: 1 })).status,
+  ];
+  expect(await statuses()).toEqual([200, 200]);
+  await site.admin("POST", "/tenants/acme/keys/revoke", { key: "dev" });
+  expect(await statuses()).toEqual([401, 200]);
+  await site.advance(30 * SECOND);
+  expect(await statuses()).toEqual([401, 401]);
+  await site.deploy();
+  expect(await statuses(), "the config still lists the key").toEqual([401, 401]);
+});
+
+describe("a flood of wrong credentials", () => {
+  const from = (address, more = {}) => ({ headers: { "cf-connecting-ip": address, ...more } });
+  async function flood(site, count, sourceOf) {
+    const statuses = [];
+    for (let i = 0; i < count; i++) statuses.push((await site.extended(`wrong-${i}`, sourceOf(i))).status);
+    return statuses;
+  }
+
+  test("is cut off by address, and stops neither the public card, nor known callers, nor a revocation", async () => {
+    const site = await Site.start();
+    const source = from("2001:db8::1");
+    await site.extended("acme", source);
+    expect(await flood(site, 105, (i) => from(`2001:db8:0:0:${i}::1`))).toEqual([
+      ...Array(100).fill(401),
+      ...Array(5).fill(429),
+    ]);
+    expect((await site.admin("POST", "/keys/revoke", undefined, source)).status).toBe(200);
+    const statuses = async (...answers) => (await Promise.all(answers)).map(({ status }) => status);
+    expect(
+      await statuses(
+        site.fetch(CARD, source),
+        site.extended("acme", source),
+        site.extended("globex", source),
+      ),
+    ).toEqual([200, 200, 429]);
+    expect((await site.extended("nobody", from("2001:db8:1::1"))).status).toBe(401);
+    await site.advance(MINUTE);
+    expect((await site.extended("globex", source)).status).toBe(200);
+  });
+
+  test("through the relay locks out its sender, and not the relay's other callers", async () => {
+    const site = await Site.start();
+    const relayed = (caller) => from("192.0.2.1", { "cardseal-relay-for": caller });
+    expect((await flood(site, 101, () => relayed("198.51.100.1"))).at(-1)).toBe(429);
+    expect((await site.extended("globex", relayed("198.51.100.2"))).status).toBe(200);
+  });
+
+  test("from many addresses is held to 128 lookups at a time", async () => {
+    const site = await Site.start();
+    await site.admin("PUT", "/tenants/known", storedTenant("known"));
+    await site.extended("known");
+    await site.control({ store: "hang" });
+    const flooding = Promise.all(
+      Array.from({ length: 140 }, (_, i) => site.extended(`wrong-${i}`, from(`192.0.2.${i}`))),
+    );
+    expect((await site.extended("known")).status).toBe(200);
+    expect((await flooding).filter(({ status }) => status === 429)).toHaveLength(12);
+  });
+});

@@ -1,0 +1,63 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { folder, ROOT } from "./scratch.ts";
+import { ADMIN } from "./site.ts";
+
+export const BIN = join(ROOT, "dist/bin/main.js");
+
+export function run(command, args, { cwd = folder(), env = {}, input = "" } = {}) {
+  return new Promise((resolve) => {
+    const child = execFile(
+      command,
+      args,
+      { cwd, env: { ...process.env, ...env }, maxBuffer: 2 ** 28 },
+      (error, stdout, stderr) => {
+        resolve({
+          code: error ? error.code : 0,
+          stdout,
+          stderr,
+          all: stdout + stderr,
+          json: () => JSON.parse(stdout),
+        });
+      },
+    );
+    child.stdin.on("error", () => {}).end(input);
+  });
+}
+
+export const cli = (args, options = {}) => run(process.execPath, [BIN, ...args], options);
+
+/** An admin command against a running site. */
+export const adminCli = (site, args, options = {}) =>
+  cli([...args, "--url", site.url], { ...options, env: { CARDSEAL_ADMIN_TOKEN: ADMIN, ...options.env } });
+
+/** Starts a long-running command in a process group of its own, and ends that group with the test. */
+export async function serve(command, args, { cwd, env = {}, until }) {
+  const child = spawn(command, args, {
+    cwd,
+    env: { ...process.env, ...env },
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const closed = once(child, "close");
+  const server = {
+    output: "",
+    async stop() {
+      if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, "SIGTERM");
+      await closed;
+    },
+  };
+  onTestFinished(server.stop);
+  await new Promise((resolve, reject) => {
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on("data", (chunk) => {
+        server.output += chunk;
+        if (until.test(server.output)) resolve();
+      });
+    }
+    closed.then(() => reject(new Error(`${command} stopped: ${server.output}`)));
+  });
+  return server;
+}

@@ -1,0 +1,22 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/setup.ts",
+    testTimeout: 60_000,
+    slowTestThreshold: 15_000,
+    hookTimeout: 60_000,
+    maxWorkers: 2,
+    // Keeps wrangler and Miniflare off the network, and the CLI's output the same everywhere.
+    env: {
+      WRANGLER_SEND_METRICS: "false",
+      WRANGLER_SEND_ERROR_REPORTS: "false",
+      WRANGLER_HIDE_BANNER: "true",
+      CLOUDFLARE_CF_FETCH_ENABLED: "false",
+      CARDSEAL_ADMIN_TOKEN: "",
+      CARDSEAL_MASTER_KEY: "",
+      GITHUB_ACTIONS: "",
+    },
+  },
+});
