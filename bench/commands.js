@@ -1,0 +1,235 @@
+import { execFile } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { stringify } from "yaml";
+import { cardOf, ids, keyOf, tenantOf } from "./inputs.js";
+import { median } from "./load.js";
+import { inTurns, ms, table, times, whole } from "./report.js";
+import {
+  BIN,
+  bundle,
+  CARD,
+  ROOT,
+  SECRETS,
+  SERVER_CORE,
+  scratch,
+  settingsFor,
+  startCardseal,
+} from "./servers.js";
+import { freePort, startWorkerd } from "./workerd.js";
+
+/** Runs node, and fails unless it exits with `expected`. */
+function node(args, cwd, expected = 0) {
+  return new Promise((resolve, reject) => {
+    execFile(
+      process.execPath,
+      args,
+      { cwd, env: { ...process.env, ...SECRETS }, maxBuffer: 2 ** 30 },
+      (error, stdout, stderr) =>
+        (error?.code ?? 0) === expected
+          ? resolve(stdout)
+          : reject(new Error(`${args.join(" ")}: ${stdout}${stderr}`)),
+    );
+  });
+}
+const cardseal = (cwd, line, expected) => node([BIN, ...line.split(" ")], cwd, expected);
+
+export async function startUp(issuer) {
+  const row = table("Starting", "What", "cardseal", "Peer", "Ratio");
+  const { script } = bundle(settingsFor(cardOf(2500), issuer.url));
+  row("Worker bundle, gzipped", `${whole(gzipSync(script).length / 1024)} KiB`, "", "");
+
+  const bare = `import { DurableObject } from "cloudflare:workers";
+    export class CardStore extends DurableObject { read() { return this.ctx.storage.sql.exec("CREATE TABLE IF NOT EXISTS t (a); SELECT count(*) FROM t").one(); } }
+    export default { fetch: async (_, env) => Response.json(await env.CARDSEAL_STORE.getByName("a").read()) };`;
+  const peers = [script, bare].map((text) => ({ text, dir: scratch(), taken: [] }));
+  for (let round = 0; round < 12; round++) {
+    for (const { text, dir, taken } of peers) {
+      const [port, start] = [await freePort(), performance.now()];
+      const server = await startWorkerd({
+        dir,
+        port,
+        modules: { "bundle.js": text },
+        secrets: SECRETS,
+        prefix: SERVER_CORE,
+      });
+      await (await fetch(server.url + CARD)).json();
+      if (round > 0) taken.push(performance.now() - start);
+      await server.stop();
+    }
+  }
+  const [ours, theirs] = peers.map(({ taken }) => median(taken));
+  row(
+    "from starting workerd to the first card; the peer is a bare Worker with a Durable Object",
+    ms(ours),
+    ms(theirs),
+    times(ours / theirs),
+  );
+
+  const { url } = await startCardseal(cardOf(2500), issuer.url);
+  const get = async (path) => (await fetch(url + path)).text();
+  const cwd = scratch({
+    "card.json": await get(CARD),
+    "jwks.json": await get("/.well-known/jwks.json"),
+    "cardseal.yaml": readFileSync(join(ROOT, "cardseal.yaml")),
+  });
+  for (const line of [
+    "--help",
+    "check card.json",
+    "check",
+    "verify card.json --jwks jwks.json",
+    `verify ${url}`,
+  ]) {
+    const [command, nothing] = await inTurns(
+      15,
+      () => cardseal(cwd, line),
+      () => node(["-e", "0"]),
+    );
+    row(
+      `\`cardseal ${line.replace(url, "URL")}\`; the peer is \`node -e 0\``,
+      ms(command),
+      ms(nothing),
+      times(command / nothing),
+    );
+  }
+}
+
+export async function growth(issuer) {
+  let row = table("Commands on a card ten times larger", "Command", "40 KB", "400 KB", "Ratio");
+  const dirs = [];
+  for (const bytes of [40_000, 400_000]) {
+    const card = cardOf(bytes);
+    const { url } = await startCardseal(card, issuer.url);
+    const edited = {
+      ...card,
+      skills: card.skills.map((skill) => ({ ...skill, examples: undefined, name: "Edited" })),
+    };
+    const tenants = Object.fromEntries(ids(100).map((id) => [id, tenantOf(id)]));
+    const files = {
+      "card.json": JSON.stringify(card, null, 1),
+      "card.yaml": stringify(card),
+      "edited.json": JSON.stringify(edited),
+    };
+    dirs.push({
+      url,
+      cwd: scratch({
+        ...files,
+        "cardseal.yaml": stringify(settingsFor("card.json", issuer.url, { tenants })),
+      }),
+    });
+  }
+  let serial = 0;
+  for (const line of [
+    "check card.json",
+    "check card.yaml",
+    "check edited.json",
+    "import card.json",
+    "diff card.json edited.json",
+    "build",
+    "init DIR --card card.json",
+    "verify URL",
+    "keys rotate --force --url URL",
+  ]) {
+    const [small, large] = await inTurns(
+      5,
+      ...dirs.map(
+        ({ url, cwd }) =>
+          () =>
+            cardseal(cwd, line.replace("URL", url).replace("DIR", `new-${serial++}`)),
+      ),
+    );
+    row(`\`${line.replace(" --url URL", "")}\``, ms(small), ms(large), times(large / small));
+  }
+
+  row = table(
+    "Commands and admin routes on a store ten times larger",
+    "Command",
+    "10,000 tenants",
+    "100,000 tenants",
+    "Ratio",
+  );
+  const stores = [];
+  for (const count of [10_000, 100_000]) {
+    const server = await startCardseal(cardOf(2500), issuer.url);
+    const entries = ids(count).map((id) => ({ id, ...tenantOf(id) }));
+    writeFileSync(
+      join(server.dir, "tenants.jsonl"),
+      entries.map((entry) => JSON.stringify(entry)).join("\n"),
+    );
+    writeFileSync(join(server.dir, "tenants.yaml"), stringify(entries));
+    stores.push(server);
+  }
+  const compare = async (name, rounds, work) => {
+    const [small, large] = await inTurns(rounds, ...stores.map((server) => () => work(server)));
+    row(name, ms(small), ms(large), times(large / small));
+  };
+  const once = [
+    "tenants apply tenants.jsonl",
+    "tenants apply tenants.yaml --prune",
+    "tenants list",
+    "check --live",
+    "backup all.jsonl",
+    "restore all.jsonl",
+    "status",
+  ];
+  const quick = [
+    "tenants show t7",
+    "tenants issue-key t7",
+    "keys list",
+    "keys pin",
+    "keys revoke --all --yes",
+    "history",
+    "audit",
+  ];
+  for (const line of [...once, ...quick])
+    await compare(`\`${line}\``, quick.includes(line) ? 5 : 1, ({ dir }) => cardseal(dir, line));
+  const routes = [
+    ["POST", "/keys/rotate?force=true"],
+    ["GET", "/tenants?cursor=store:t5"],
+    ["GET", "/tenants/t9/card"],
+    ["GET", "/status"],
+    ["GET", "/history"],
+    ["GET", "/audit?limit=10"],
+  ];
+  for (const [method, path] of routes)
+    await compare(`\`${method} ${path.replace(/\?.*/, "")}\``, 21, ({ admin }) => admin(method, path));
+  await compare("put a tenant, add a key, revoke it, delete the tenant", 21, async ({ admin }) => {
+    await admin("PUT", "/tenants/new", {});
+    await admin("POST", "/tenants/new/keys", { digest: tenantOf(keyOf(serial++)).apiKeys[0], label: "a" });
+    await admin("POST", "/tenants/new/keys/revoke", { key: "a" });
+    await admin("DELETE", "/tenants/new");
+  });
+}
+
+export async function refusals() {
+  const row = table("Refusing input past a limit, with the heap capped at 256 MB", "Input", "Time");
+  const bomb = [
+    "x-0: &a0 [lol]",
+    ...ids(12).map((_, i) => `x-${i + 1}: &a${i + 1} [${Array(9).fill(`*a${i}`)}]`),
+  ].join("\n");
+  const inputs = [
+    ["a card of 1 MB", "card.json", JSON.stringify(cardOf(1e6))],
+    ["a card of 600 KB, as YAML", "card.yaml", stringify(cardOf(6e5))],
+    ["a file of 100 MB", "card.json", " ".repeat(1e8)],
+    ["500,000 levels of JSON", "card.json", "[".repeat(5e5) + "]".repeat(5e5)],
+    ["a million levels of YAML", "card.yaml", "[".repeat(1e6)],
+    ["a YAML alias bomb", "cardseal.yaml", bomb],
+    [
+      "2,001 tenants in the config",
+      "cardseal.yaml",
+      stringify(
+        settingsFor(cardOf(2500), "https://login.cardseal.dev", {
+          tenants: Object.fromEntries(ids(2001).map((id) => [id, { apiKeys: tenantOf(id).apiKeys }])),
+        }),
+      ),
+    ],
+  ];
+  for (const [what, name, text] of inputs) {
+    const cwd = scratch({ [name]: text });
+    row(
+      what,
+      ms((await inTurns(3, () => node(["--max-old-space-size=256", BIN, "check", name], cwd, 1)))[0]),
+    );
+  }
+}
