@@ -50,7 +50,7 @@ export async function soak(issuer) {
       const id = `t${(++writes * 7919) % 100_000}`;
       await server.admin("PUT", `/tenants/${id}`, { ...tenantOf(id), scopes: [`s${writes}`] });
       if (writes % 25 === 0)
-        await server.admin("POST", writes % 100 === 0 ? "/keys/revoke" : "/keys/rotate?force=true");
+        await server.admin("POST", writes % 100 === 0 ? "/keys/revoke-all" : "/keys/rotate?force=true");
       if (writes % 10 > 0) continue;
       const text = await (
         await fetch(`${server.url}/extendedAgentCard`, { headers: { "x-api-key": keyOf(id) } })
@@ -103,7 +103,7 @@ export async function flood(issuer) {
     const revocations = async () => {
       const taken = [];
       for (let i = 0; i < 4; i++)
-        taken.push(await sleep(1500).then(() => timed(() => server.admin("POST", "/keys/revoke"))));
+        taken.push(await sleep(1500).then(() => timed(() => server.admin("POST", "/keys/revoke-all"))));
       return Math.max(...taken);
     };
     const [flooding, others, slowest] = await Promise.all([

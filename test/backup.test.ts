@@ -10,7 +10,7 @@ import { digestOf, keyOf, masterKey, Site, sdkVerifies, storedTenant } from "./s
 
 async function populated() {
   const site = await Site.start();
-  const put = ["kept", "gone", "rekeyed"].map((id) => ({
+  const put = ["kept", "gone", "rekeyed", "+4420", "*"].map((id) => ({
     id,
     tenant: storedTenant(id, { card: { skills: [skill(`for-${id}`)] } }),
   }));
@@ -76,7 +76,7 @@ test("signing keys come back only with --with-keys, even into a store that has m
 test("restored over later revocations, a backup revives nothing", async () => {
   const site = await populated();
   const file = await backUp(site);
-  await site.admin("POST", "/keys/revoke");
+  await site.admin("POST", "/keys/revoke-all");
   await site.admin("DELETE", "/tenants/kept");
   await site.admin("POST", "/tenants/rekeyed/keys/revoke", { key: digestOf(keyOf("rekeyed")) });
   const before = await contents(site);
@@ -184,4 +184,14 @@ describe("what format 1 stored still opens", () => {
       revocationChecked: false,
     });
   });
+});
+
+test("a restored tenant whose key another tenant has taken gets 503, and works once that is mended", async () => {
+  const file = await backUp(await populated());
+  const target = await Site.start();
+  await target.admin("PUT", "/tenants/rival", storedTenant("kept"));
+  await adminCli(target, ["restore", file]);
+  expect([await statuses(target, "kept"), (await target.status()).healthy]).toEqual([[503], false]);
+  await target.admin("PUT", "/tenants/rival", { apiKeys: [] });
+  expect([await statuses(target, "kept"), (await target.status()).healthy]).toEqual([[200], true]);
 });

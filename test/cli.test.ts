@@ -1,8 +1,9 @@
+import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { createProgram } from "../src/cli/program.ts";
-import { card, ORIGIN, oldCard, tenantSettings } from "./support/cards.ts";
+import { card, oldCard, tenantSettings } from "./support/cards.ts";
 import { adminCli, BIN, cli, run, serve } from "./support/cli.ts";
 import { listen, send } from "./support/http.ts";
 import { folder, needProgram } from "./support/scratch.ts";
@@ -59,7 +60,7 @@ test("import puts the card on stdout and the changes on stderr, with no colour o
   const { stdout, stderr, all } = await cli(["import", "old.json"], { cwd });
   expect([JSON.parse(stdout).name, stderr]).toEqual([
     "\u009b2J",
-    expect.stringContaining("Moved to supportedInterfaces"),
+    expect.stringContaining("moved to supportedInterfaces"),
   ]);
   expect(all.replaceAll("\n", "")).not.toMatch(/\p{Cc}/u);
 });
@@ -86,19 +87,25 @@ describe("on a terminal", () => {
     expect((await adminCli(site, ["keys", "list"])).all).not.toContain("\u001b");
   });
 
-  test("init asks for what it was not told", async (context) => {
-    const cwd = folder();
-    await onTerminal(context, ["init", "--upstream", "route", "--url", ORIGIN], "my.json\n", {
-      cwd: folder(),
-    }).then(({ stdout }) => expect(stdout).toMatch(/Your card.*Cannot read my.json/s));
-    writeFileSync(join(cwd, "my.json"), JSON.stringify(card()));
-    await onTerminal(
-      context,
-      ["init", "--card", "my.json", "--upstream", "route"],
-      "https://typed.cardseal.dev\n",
+  test("init asks for what it was not told, and asks again after a slip", async (context) => {
+    const cwd = folder({ "my.json": card() });
+    const lines = ["my-crad.json", "my.json", "typed.cardseal.dev", "https://typed.cardseal.dev", "route"];
+    const child = spawn(
+      needProgram(context, "script"),
+      ["-qec", `${process.execPath} ${BIN} init`, "/dev/null"],
       { cwd },
     );
-    expect(readFileSync(join(cwd, "cardseal.yaml"), "utf8")).toContain("url: https://typed.cardseal.dev\n");
+    let stdout = "";
+    let answered = 0;
+    for await (const chunk of child.stdout) {
+      stdout += chunk;
+      if (stdout.split(/(?:starter\)|address|beside it\)):/).length - 1 > answered)
+        child.stdin.write(`${lines[answered++]}\n`);
+    }
+    expect(stdout).toMatch(/Cannot read my-crad.json.*must be an https URL/s);
+    expect(readFileSync(join(cwd, "cardseal.yaml"), "utf8")).toMatch(
+      /url: https:..typed.cardseal.dev\n.*upstream: route/s,
+    );
   });
 });
 

@@ -41,6 +41,9 @@ describe("a token or an API key", () => {
     ];
     await site.admin("POST", "/tenants", { put });
     await site.admin("POST", "/tenants", { delete: ["deleted", "deleted-too"] });
+    // Another tenant's passing use of the subject must not lift the lock on it.
+    await site.admin("PUT", "/tenants/borrower", { subjects: { oauth: ["org_gone"] } });
+    await site.admin("PUT", "/tenants/borrower", {});
     await site.admin("POST", "/tenants/renamed/keys/revoke", { key: "dev" });
   });
   afterAll(() => site.close());
@@ -98,6 +101,16 @@ describe("a token or an API key", () => {
     ["a list as tenant claim", 401, token({ org: ["acme"] })],
     ["a sender-constrained token", 401, token({ cnf: { jkt: "x" } })],
     ["a token over 16 KiB", 401, token({ padding: "x".repeat(13_000) })],
+    [
+      "a wrong key beside a good token",
+      401,
+      async () => ({ ...(await provider.bearer()), "x-api-key": "guess" }),
+    ],
+    [
+      "a bad token beside a good key",
+      401,
+      () => ({ authorization: "Bearer guess", "x-api-key": keyOf("acme") }),
+    ],
     ["a revoked API key", 401, key(keyOf("renamed"))],
     ["an expired API key", 401, key(keyOf("lapsed"))],
     ["a deleted tenant's API key", 401, key(keyOf("deleted"))],
@@ -393,4 +406,19 @@ test("a requirement of a certificate and a key needs both, verified, of one tena
     await withKey(tls({ certRevoked: "1" })),
   ]).toEqual([401, 401, 401, 401]);
   expect(await withKey(tls({ certFingerprintSHA256: theirs }))).toBe(403);
+});
+
+test("a token that passes two schemes needs to name its tenant under only one", async () => {
+  const card = { securitySchemes: { a: oauthScheme(), b: httpScheme() } };
+  const site = await Site.start(
+    tenantSettings({
+      card,
+      auth: { a: provider.auth, b: provider.auth },
+      tenants: { acme: { subjects: { b: ["acme"] } } },
+    }),
+  );
+  expect([
+    await statusOf(site, await provider.bearer()),
+    await statusOf(site, await provider.bearer({ org: "other" })),
+  ]).toEqual([200, 403]);
 });

@@ -225,6 +225,14 @@ describe("forwarding", () => {
     expect((await site.fetch("/a2a")).status).toBe(502);
   });
 
+  test("passes on a GET that declares an empty body", async () => {
+    const site = await Site.start(
+      settings({ upstream: (await listen((_, response) => response.end("fine"))).url }),
+    );
+    const request = httpRequest(`${site.url}/x`, { headers: { "content-length": 0 } }).end();
+    expect(await textOf((await once(request, "response"))[0])).toBe("fine");
+  });
+
   test("ends a loop back to the Worker", async () => {
     const alias = await listen(proxyTo(() => site.url));
     const site = await Site.start(settings({ upstream: alias.url }));
@@ -275,6 +283,20 @@ describe("the relay", () => {
     const started = signal();
     const { url } = await listen(plain(relay({ url: "http://127.0.0.1:1" }), countingBytes(started)));
     expect(await uploadInTwoParts(url, headers, started.promise)).toBe(String(20 * 1024 * 1024));
+  });
+
+  test("leaves the end of an empty chunked body for the agent to see", async () => {
+    const { url } = await listen(
+      plain(relay({ url: "http://127.0.0.1:1" }), (request, response) =>
+        request.on("end", () => response.end("ended")).resume(),
+      ),
+    );
+    for (const delay of [0, 50]) {
+      const request = httpRequest(url, { method: "POST", headers: { "transfer-encoding": "chunked" } });
+      if (delay) request.flushHeaders();
+      setTimeout(() => request.end(), delay);
+      expect(await textOf((await once(request, "response"))[0])).toBe("ended");
+    }
   });
 
   test("ends a loop when the Worker's route is missing", async () => {

@@ -31,7 +31,7 @@ test.each([
     needs(["read"]),
     {
       ...needs(["read"]),
-      skills: [skill("public", { securityRequirements: needs(["write"]).securityRequirements })],
+      skills: [skill("public", { securityRequirements: needs(["read", "write"]).securityRequirements })],
     },
   ],
   ["a newly required extension", extension(false), extension(true)],
@@ -74,4 +74,33 @@ test("diff compares a URL with a file across generations", async () => {
     code: 1,
     stdout: expect.stringMatching(/^breaking +Removed the interface JSONRPC 0.3/),
   });
+});
+
+test("a wider media range breaks nobody, long scopes are told apart, and no credential is shown", () => {
+  const changes = (before, after) =>
+    diffCards(card(before), card(after))
+      .changes.filter(({ breaking }) => breaking)
+      .map(({ message }) => message);
+  const scoped = (...names) => ({
+    securitySchemes: {
+      o: {
+        oauth2SecurityScheme: {
+          flows: {
+            password: {
+              tokenUrl: ORIGIN,
+              scopes: Object.fromEntries(names.map((name) => ["x".repeat(90) + name, name])),
+            },
+          },
+        },
+      },
+    },
+  });
+  expect(changes({ defaultInputModes: ["image/png"] }, { defaultInputModes: ["image/*"] })).toEqual([]);
+  expect(changes(scoped("read", "write"), scoped("read"))).toHaveLength(1);
+  expect(
+    changes(
+      { supportedInterfaces: [{ ...endpoint(), url: "https://u:hunter2@a.invalid/?key=hunter2" }] },
+      {},
+    ),
+  ).toEqual(["Removed the interface JSONRPC 1.0 at https://a.invalid/?…."]);
 });

@@ -115,6 +115,10 @@ test.each([
   [["etag"], { headers: { etag: "" } }],
   [["not-modified"], { ignoresEtag: true }],
   [["cors"], { cors: { "access-control-allow-origin": "*" } }],
+  [
+    ["cors"],
+    { cors: { "access-control-allow-origin": "https://one.invalid", "access-control-allow-headers": "*" } },
+  ],
   [["signature"], { edit: () => ({ version: "1.0.1" }) }],
   [["signature"], { edit: () => ({ signatures: [] }) }],
   [["dialect-python-1.1"], { edit: ({ signatures }) => ({ signatures: signatures.slice(0, 1) }) }],

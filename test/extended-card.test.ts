@@ -145,6 +145,9 @@ describe("an agent with every binding", () => {
       stdout: expect.stringContaining("for the tenant acme"),
     });
     expect(await verify("globex")).toMatchObject({ code: 1, stderr: expect.stringContaining('"acme"') });
+    expect((await cli(["verify", site.url, "--header", "X-API-Key: wrong"])).stderr).toMatch(
+      /answered 401: Send a valid/,
+    );
     const cwd = folder({ "card.json": (await site.extended("acme")).json, "jwks.json": await site.jwks() });
     const fromFile = async (...more) => (await cli(["verify", "card.json", ...more], { cwd })).code;
     expect([
@@ -210,7 +213,7 @@ describe("a flood of wrong credentials", () => {
       ...Array(100).fill(401),
       ...Array(5).fill(429),
     ]);
-    expect((await site.admin("POST", "/keys/revoke", undefined, source)).status).toBe(200);
+    expect((await site.admin("POST", "/keys/revoke-all", undefined, source)).status).toBe(200);
     const statuses = async (...answers) => (await Promise.all(answers)).map(({ status }) => status);
     expect(
       await statuses(
@@ -242,4 +245,14 @@ describe("a flood of wrong credentials", () => {
     expect((await site.extended("known")).status).toBe(200);
     expect((await flooding).filter(({ status }) => status === 429)).toHaveLength(12);
   });
+});
+
+test("a JSON-RPC interface at the root shares its path with the page", async () => {
+  const site = await Site.start(
+    tenantSettings({ card: { supportedInterfaces: [endpoint("JSONRPC", "1.0", "/")] } }),
+  );
+  expect([(await site.rpc({}, ACME, "/")).json.result.name, (await site.fetch("/")).text]).toEqual([
+    "Test agent",
+    expect.stringContaining("<!doctype html>"),
+  ]);
 });

@@ -46,7 +46,13 @@ test.each(["fail", "hang"])(
     }
     await site.advance(7 * DAY);
     expect((await site.fetch(CARD, warm)).status, "an expired copy is not served").toBe(503);
-    await site.control({ store: null }, 1);
+    const { storeCalls } = await site.control({}, 1);
+    await Promise.all([site.card(warm), site.card(warm), site.card(warm)]);
+    expect(
+      (await site.control({ store: null }, 1)).storeCalls - storeCalls,
+      "nor is the object asked for each request",
+    ).toBeLessThan(store === "fail" ? 2 : 4);
+    await site.advance(SECOND);
     expect([(await site.fetch(CARD, warm)).status, (await site.extended("acme", warm)).status]).toEqual([
       200, 200,
     ]);
@@ -58,7 +64,7 @@ test("a failed KV write is reported and retried, and the older copy never replac
   await site.card({ isolate: 2 });
   await kvCaughtUp(site);
   await site.control({ kv: "fail" });
-  expect((await site.admin("POST", "/keys/revoke")).json.fallbackPending).toBe(true);
+  expect((await site.admin("POST", "/keys/revoke-all")).json.fallbackPending).toBe(true);
   expect((await site.status()).problems).toMatchObject([{ code: "fallback" }]);
   const current = await site.card({ isolate: 1 });
   for (const isolate of [1, 2]) await site.control({ store: "fail" }, isolate);
@@ -71,23 +77,28 @@ test("a failed KV write is reported and retried, and the older copy never replac
   expect(await site.card({ isolate: 2 }), "a newer copy in KV is taken").toEqual(current);
 });
 
-test("a hanging KV holds up no revocation", async () => {
+test("a hanging KV holds up no revocation, is reported, and is tried again", async () => {
   const site = await Site.start();
   await site.control({ kv: "hang" });
   const { kid } = await site.keys("active");
   expect((await site.admin("POST", `/keys/${kid}/revoke`)).json.fallbackPending).toBe(true);
   expect(kidsOf(await site.card())).not.toContain(kid);
+  await expect
+    .poll(async () => (await site.status()).problems, { timeout: 15_000, interval: 300 })
+    .toMatchObject([{ code: "fallback" }]);
+  await site.control({ kv: null });
+  await kvCaughtUp(site);
 });
 
 test("another isolate refreshes in the background after 10 s, and before it answers after 30 s", async () => {
   const site = await Site.start(undefined, { isolates: 2 });
   const other = { isolate: 1 };
   const first = await site.card(other);
-  await site.admin("POST", "/keys/revoke");
+  await site.admin("POST", "/keys/revoke-all");
   await site.advance(11 * SECOND);
   expect(await site.card(other)).toEqual(first);
   await vi.waitFor(async () => expect(await site.card(other)).toEqual(await site.card()));
-  await site.admin("POST", "/keys/revoke");
+  await site.admin("POST", "/keys/revoke-all");
   await site.advance(30 * SECOND);
   expect(await site.card(other)).toEqual(await site.card());
 });
@@ -138,7 +149,7 @@ test("killed 50 times during admin writes, workerd loses none that it acknowledg
     },
     async () => {
       const { keys } = (
-        await call(serial % 3 ? "/_admin/keys/rotate?force=true" : "/_admin/keys/revoke", "POST")
+        await call(serial % 3 ? "/_admin/keys/rotate?force=true" : "/_admin/keys/revoke-all", "POST")
       ).json;
       for (const { kid, state } of keys) acknowledged[state === "revoked" ? "revoked" : "keys"].add(kid);
     },

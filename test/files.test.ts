@@ -125,6 +125,9 @@ describe("with the heap capped at 256 MB, input past a limit is refused by name"
     ["card.json", /32 levels/, () => "[".repeat(5e5) + "]".repeat(5e5)],
     ["card.yaml", /32 levels/, () => "[".repeat(1e6)],
     ["card.yaml", /32 levels/, () => "a: &a [*a]"],
+    ["card.yaml", /32 levels/, () => "a: &a { <<: *a }"],
+    ["card.yaml", /YAML tokens/, () => `a: [${"1,".repeat(9e5)}1]`],
+    ["card.yaml", /Only a map/, () => `<<: [${"1,".repeat(15e4)}1]`],
     ["cardseal.yaml", /aliases .* expand past the limit/, () => ["x-0: &a0 [lol]", ...bomb].join("\n")],
     ["cardseal.yaml", /2000 tenants/, () => stringify(tenantSettings({ tenants }))],
   ])("%s: %s", async (name, message, content) => {
@@ -213,5 +216,13 @@ describe("a reader gives findings and never throws", () => {
       expect(place(source, report.findings).length).toBeGreaterThanOrEqual(report.findings.length);
     });
     await fc.assert(property, { ...SEED, numRuns: 1200 });
+  });
+});
+
+test("in YAML, a quoted << is a key, and an anchor may stand on a key", async () => {
+  expect((await parse("a.yaml", 'a: &k one\n&k two: { "<<": { op: shift } }\nb: *k')).value).toEqual({
+    a: "one",
+    two: { "<<": { op: "shift" } },
+    b: "two",
   });
 });

@@ -56,6 +56,9 @@ describe("rotation", () => {
     expect((await site.admin("POST", "/keys/rotate")).status).toBe(200);
     expect((await site.admin("POST", "/keys/rotate?force=true")).status).toBe(200);
     expect(kidsOf(await site.card())).toHaveLength(2);
+    expect(Date.parse((await site.fetch(CARD)).headers["last-modified"])).toBeLessThanOrEqual(
+      site.now.getTime(),
+    );
   });
 
   test("honours If-Match", async () => {
@@ -208,7 +211,7 @@ describe("revocation", () => {
     const verify = async () => (await cli(["verify", site.url, "--jwks", pinned])).code;
     await site.admin("POST", "/keys/rotate");
     expect(await verify()).toBe(0);
-    await site.admin("POST", "/keys/revoke");
+    await site.admin("POST", "/keys/revoke-all");
     expect(await verify()).toBe(1);
   });
 });
@@ -255,7 +258,7 @@ describe("secrets", () => {
     const site = await Site.start();
     await site.card();
     await site.deploy(undefined, withKeys(2));
-    expect((await site.admin("POST", "/keys/revoke")).status).toBe(200);
+    expect((await site.admin("POST", "/keys/revoke-all")).status).toBe(200);
     expect([
       (await site.status()).healthy,
       await sdkVerifies((await site.extended("acme")).json, await site.jwks()),

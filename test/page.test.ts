@@ -96,7 +96,7 @@ test("markup and javascript: URLs in every field stay text, and fit a phone", as
   // Without the CSP, so that this tests the page's own escaping.
   const page = await openPage(context, { viewport: { width: 360, height: 740 }, bypassCSP: true });
   const site = await Site.start({ url: ORIGIN, card: hostileCard(`${ORIGIN}/'"onclick=window.pwned=1`) });
-  await site.admin("POST", "/keys/revoke", { reason: MARKUP });
+  await site.admin("POST", "/keys/revoke-all", { reason: MARKUP });
   const expectInert = async (verdict) => {
     await page.goto(`${site.url}/.well-known/agent-card.html`);
     expect(await page.getByRole("status").textContent()).toMatch(verdict);

@@ -8,6 +8,7 @@ import {
   verifyingFetch,
   verifyReceipt,
 } from "../src/client/index.ts";
+import { servedText, signCard } from "../src/signing/jws.ts";
 import { MINUTE } from "../src/signing/time.ts";
 import { card, ORIGIN, skillIds } from "./support/cards.ts";
 import { cli } from "./support/cli.ts";
@@ -62,7 +63,7 @@ describe("the resolver", () => {
       code: "http_status",
       status: 401,
     });
-    await site.admin("POST", "/keys/revoke");
+    await site.admin("POST", "/keys/revoke-all");
     taken();
     expect([await as("acme"), taken()]).toEqual(["for-acme", ["a2a 200", "jwks.json 200"]]);
   });
@@ -174,7 +175,7 @@ describe("a receipt", () => {
     await cli(["verify", site.url, "--receipt", file]);
     writeFileSync(file, `\uFEFF${readFileSync(file, "utf8").replaceAll("\n", "\r\n")}`);
     expect((await cli(["verify", file])).code).toBe(0);
-    await site.admin("POST", "/keys/revoke", { reason: "stolen" });
+    await site.admin("POST", "/keys/revoke-all", { reason: "stolen" });
     expect(await cli(["verify", file])).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/Revoked since.*stolen/s),
@@ -182,4 +183,39 @@ describe("a receipt", () => {
     await site.close();
     expect([(await cli(["verify", file])).code, (await cli(["verify", site.url])).code]).toEqual([3, 3]);
   });
+});
+
+test("a receipt forged with a revoked key cannot pass under the active key's name", async () => {
+  const [stolen, active] = [await newSigner(), await newSigner()];
+  const from = "2020-01-01T00:00:00Z";
+  const history = [
+    { kid: stolen.kid, from, revokedAt: from, reason: "stolen" },
+    { kid: active.kid, from },
+  ];
+  const options = { fetch: async () => Response.json({ history }) };
+  const forged = await signCard(card(), [{ ...stolen, kid: active.kid }], {});
+  const receipt = {
+    cardsealReceipt: 1,
+    url: ORIGIN,
+    fetchedAt: new Date().toISOString(),
+    key: { ...stolen.jwks.keys[0], kid: active.kid },
+    card: servedText(forged),
+  };
+  await expect(verifyReceipt(receipt, options)).rejects.toMatchObject({ code: "unknown_key" });
+  expect((await verifyReceipt(receipt, { ...options, jwks: { keys: [receipt.key] } })).revoked.reason).toBe(
+    "stolen",
+  );
+});
+
+test("no error repeats a credential", async () => {
+  const site = await Site.start();
+  const calls = [
+    createResolver().resolve(`${site.url.replace("//", "//u:hunter2@")}/card.json`),
+    createResolver().extended(site.url, { headers: { "x-api-key": "hunter2\nx" } }),
+  ];
+  const errors = (await Promise.allSettled(calls)).map(({ reason }) => reason);
+  expect([errors.map(({ code }) => code), errors.join().includes("hunter2")]).toEqual([
+    ["insecure_url", "malformed"],
+    false,
+  ]);
 });

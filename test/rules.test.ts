@@ -68,7 +68,17 @@ const CASES = {
     ['{"url": 1, "url": 2}', of(withParams({ n: 2 ** 53 + 2 }))],
     [of(withParams({ n: 2 ** 53 - 1, big: 1e21 }))],
   ],
-  limit: [[having({ description: "é".repeat(270_000) })], [having({ description: "e".repeat(520_000) })]],
+  limit: [
+    [
+      having({ description: "é".repeat(270_000) }),
+      having({
+        skills: Array.from({ length: 600 }, (_, i) =>
+          skill(`${i}`, { id: String(i).padEnd(400, "x"), tags: [] }),
+        ),
+      }),
+    ],
+    [having({ description: "e".repeat(520_000) })],
+  ],
   "missing-field": [
     [having({ version: " " }), { url: ORIGIN }, overlaid({ name: null })],
     [having({ provider: null })],
@@ -97,7 +107,12 @@ const CASES = {
     [overlaid({ skills: [skill("public")] })],
   ],
   "url-not-absolute": [
-    [at("/a2a"), at("agent.cardseal.dev:443"), having({ iconUrl: "javascript://x/%0Aalert(1)" })],
+    [
+      at("/a2a"),
+      at("htps://agent.cardseal.dev"),
+      at("agent.cardseal.dev:443"),
+      having({ iconUrl: "javascript://x/%0Aalert(1)" }),
+    ],
     [at("agent.cardseal.dev:443", "GRPC")],
   ],
   "insecure-url": [
@@ -119,7 +134,11 @@ const CASES = {
     [at("https://172.32.0.1"), at("https://internal.cardseal.dev"), at("https://10.cardseal.dev")],
   ],
   "credentials-in-url": [
-    [at("https://u:p@agent.cardseal.dev"), at(`${ORIGIN}?api_key=1`)],
+    [
+      at("https://u:p@agent.cardseal.dev"),
+      at(`${ORIGIN}?api_key=1`),
+      at("u:p@agent.cardseal.dev:443", "GRPC"),
+    ],
     [at(`${ORIGIN}/@me?keyword=1`)],
   ],
   "endpoint-is-card": [[at(`${ORIGIN}/.well-known/agent-card.json`)], [at(`${ORIGIN}/agent`)]],
@@ -147,6 +166,7 @@ const CASES = {
       of(
         withParams({
           clientSecret: "<your secret>",
+          token: "0x36f0a00000000000000000000000000000000000",
           how: "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_HERE_1",
         }),
       ),
@@ -224,6 +244,7 @@ const CASES = {
   "ambiguous-provider": [
     [
       byToken({ a: jwt, b: jwt }, { unlistedTenants: {} }),
+      byToken({ a: introspection(ORIGIN), b: { type: "apiKey" } }),
       byToken({ a: introspection(`${ORIGIN}/1`), b: introspection(`${ORIGIN}/2`) }),
     ],
     [byToken({ a: jwt }, { unlistedTenants: {} })],
@@ -267,6 +288,10 @@ const CASES = {
         { card: { capabilities: { extendedAgentCard: true, extensions: [{ uri: X }] } } },
       ),
     ],
+  ],
+  "interface-elsewhere": [
+    [serving({}, { url: "https://cards.cardseal.dev" })],
+    [serving({}), of(card(), { url: "https://cards.cardseal.dev" })],
   ],
   "removes-nothing": [
     [overlaid({ skills: [{ id: "pubic", remove: true }] })],

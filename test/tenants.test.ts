@@ -30,6 +30,9 @@ describe("the admin API", () => {
     expect([await putIfUnchanged({}), await putIfUnchanged({ disabled: true })]).toEqual([200, 412]);
     expect(skillIds((await site.extended("new")).json)).toEqual(["public"]);
     await site.admin("PUT", "/tenants/new", { disabled: true });
+    expect((await site.admin("PUT", "/tenants/new")).status, "a body that was lost is no empty tenant").toBe(
+      422,
+    );
     expect((await site.extended("new")).status).toBe(403);
     await site.admin("DELETE", "/tenants/new");
     expect((await site.admin("GET", "/tenants/new")).status).toBe(404);
@@ -60,7 +63,7 @@ describe("the admin API", () => {
         )[0].aud,
       ).toBe(id);
     }
-    for (const id of ["__proto__", "x".repeat(129), "a\nb", " a"]) {
+    for (const id of ["__proto__", "x".repeat(129), "a\nb", " a", "mu\u0308ller"]) {
       expect(await site.admin("PUT", `/tenants/${encodeURIComponent(id)}`, {})).toMatchObject({
         status: 422,
         json: { detail: expect.stringContaining("a tenant id") },
@@ -230,6 +233,14 @@ describe("the tenants commands", () => {
       pruned: ["007"],
     });
     expect((await site.status()).tenants).toMatchObject({ stored: 1, configured: 2 });
+  });
+
+  test("apply warns of a removal that names no skill", async () => {
+    const text = "new:\n  card:\n    skills:\n      - { id: pubic, remove: true }\n";
+    expect(await apply(await Site.start(), "t.yaml", text)).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('t.yaml:4:9: warning: There is no "pubic"'),
+    });
   });
 
   test("apply reports every bad entry by line before it writes any", async () => {

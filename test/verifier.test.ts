@@ -74,6 +74,11 @@ describe("a card that others signed", () => {
   const bySdk = (source) =>
     generateAgentCardSignature(signer.privateKey, { alg: "ES256", typ: "JOSE", kid: signer.kid })(source);
 
+  test("loses an empty value of the wrong type, which an SDK would read as true", async () => {
+    const edited = { ...(await bySdk(card())), capabilities: { streaming: false, pushNotifications: [] } };
+    expect((await verifyCard(edited, { jwks: signer.jwks })).card.capabilities).toEqual({ streaming: false });
+  });
+
   test("loses, and names, what its signature leaves out", async () => {
     const signed = await bySdk({
       ...withExtensions({ uri: "urn:x", required: false, params: { a: "", b: 1 } }),
@@ -91,6 +96,17 @@ describe("a card that others signed", () => {
   test.each([
     { url: "https://evil.invalid" },
     { security_requirements: [{}] },
+    { securitySchemes: { oauth: { ...oauthScheme(), apiKeySecurityScheme: "" } } },
+    {
+      securitySchemes: {
+        oauth: {
+          oauth2SecurityScheme: {
+            flows: { ...oauthScheme().oauth2SecurityScheme.flows, authorizationCode: {} },
+          },
+        },
+      },
+    },
+    { supportedInterfaces: [{ ...endpoint(), tenant: {} }] },
     { securityRequirements: [{ schemes: { oauth: { list: ["read"] } } }, {}] },
     { securitySchemes: { oauth: { ...oauthScheme(), type: "apiKey" } } },
     { securitySchemes: { oauth: oauthScheme(), tls: { mtlsSecurityScheme: {} } } },
@@ -185,7 +201,6 @@ describe("a card that cardseal signed", () => {
     `${ORIGIN}/agents/a/..%2fb/jwks.json`,
     `${ORIGIN}/agents/a/proxy?to=evil`,
     "http://agent.cardseal.dev/agents/a/jwks.json",
-    7,
   ])("fails with the jku %s, which is never fetched", async (jku) => {
     const fetched = [];
     const fetch = async (url) => fetched.push(url) && Response.json(signer.jwks);
@@ -234,7 +249,10 @@ test("a symmetric or unlisted algorithm, junk, and input past a limit each get t
     ),
   ).toBe("algorithm");
   const signed = JSON.parse(await signer.sign(card()));
-  const junk = { protected: "!", signature: "!" };
+  const junk = {
+    protected: Buffer.from('{"alg":"ES256","kid":"x","jku":{"toString":1}}').toString("base64url"),
+    signature: "!",
+  };
   const withJunk = (count) =>
     verdict({ ...signed, signatures: [...Array(count).fill(junk), ...signed.signatures] });
   expect([await verdict(signed, { algorithms: ["EdDSA"] }), await withJunk(15), await withJunk(16)]).toEqual([

@@ -26,7 +26,7 @@ const page = strict({ cursor, limit: z.coerce.number().int().min(1).max(MAX_BATC
 const tenant = strict({ id: tenantIdSchema });
 const revocation = strict({
   reason: text.max(200).default("unspecified").describe("Shown in the public key history."),
-});
+}).prefault({});
 
 /** The admin API. The Worker's router, the store's handlers, the CLI and the OpenAPI document come from this. */
 export const OPERATIONS = {
@@ -59,7 +59,7 @@ export const OPERATIONS = {
   },
   revokeAll: {
     method: "POST",
-    path: "/keys/revoke",
+    path: "/keys/revoke-all",
     summary: "Revoke and replace every published key; works without the old master key",
     params: none,
     body: revocation,

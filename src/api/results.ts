@@ -99,6 +99,7 @@ export const RESULTS = {
     unchanged: count,
     deleted: count,
     revokedKeysSkipped: count,
+    warnings: z.array(findingSchema),
     subjectScheme: z
       .string()
       .nullable()

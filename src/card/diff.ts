@@ -41,16 +41,8 @@ export function diffCards(before: Card, after: Card): CardDiff {
     ),
     ...diffPreference(before, after),
     ...diffSets("capability", capabilitiesOf(before), capabilitiesOf(after)),
-    ...diffSets(
-      "default input mode",
-      before.defaultInputModes.map(quote),
-      after.defaultInputModes.map(quote),
-    ),
-    ...diffSets(
-      "default output mode",
-      before.defaultOutputModes.map(quote),
-      after.defaultOutputModes.map(quote),
-    ),
+    ...diffModes("default input mode", before.defaultInputModes, after.defaultInputModes),
+    ...diffModes("default output mode", before.defaultOutputModes, after.defaultOutputModes),
     ...diffSchemes(before, after),
     ...diffRequirements("the agent", before.securityRequirements, after.securityRequirements),
     ...diffExtensions(before, after),
@@ -66,14 +58,38 @@ function changedFields<T>(owner: string, before: T, after: T, keys: (keyof T & s
     .map((key) => harmless(`Changed the ${key}${owner}.`));
 }
 
-function diffSets(what: string, before: string[], after: string[], owner = ""): Change[] {
+/** `covers` says whether what is there now serves for what was there. */
+function diffSets(
+  what: string,
+  before: string[],
+  after: string[],
+  owner = "",
+  covers = (_: ReadonlySet<string>, __: string) => false,
+): Change[] {
   const [was, is] = [new Set(before), new Set(after)];
+  // A URL's user name or query may hold a credential.
+  const show = (item: string): string => item.replace(/[^\s/]+@/, "").replace(/\?\S*=\S*/, "?…");
   return [
     ...[...was]
-      .filter((item) => !is.has(item))
-      .map((item) => breaking(`Removed the ${what} ${item}${owner}.`)),
-    ...[...is].filter((item) => !was.has(item)).map((item) => harmless(`Added the ${what} ${item}${owner}.`)),
+      .filter((item) => !is.has(item) && !covers(is, item))
+      .map((item) => breaking(`Removed the ${what} ${show(item)}${owner}.`)),
+    ...[...is]
+      .filter((item) => !was.has(item))
+      .map((item) => harmless(`Added the ${what} ${show(item)}${owner}.`)),
   ];
+}
+
+/** Whole, unlike `quote`, since these are compared. */
+const quoted = (names: readonly string[]): string[] => names.map((name) => JSON.stringify(name));
+
+function diffModes(what: string, before: string[], after: string[], owner = ""): Change[] {
+  return diffSets(
+    what,
+    quoted(before),
+    quoted(after),
+    owner,
+    (modes, mode) => modes.has('"*/*"') || modes.has(mode.replace(/\/.*/, '/*"')),
+  );
 }
 
 function describeInterface({ url, protocolBinding, protocolVersion, tenant }: AgentInterface): string {
@@ -97,16 +113,22 @@ function wiringOf(scheme: SecurityScheme): unknown {
   const { apiKeySecurityScheme: key, httpAuthSecurityScheme: http, oauth2SecurityScheme: oauth } = scheme;
   if (key) return [key.location, key.location === "header" ? key.name.toLowerCase() : key.name];
   if (http) return http.scheme.toLowerCase();
-  const flows = Object.entries(oauth?.flows ?? {}).map(([kind, { scopes: _, refreshUrl: __, ...flow }]) => [
+  const flows = Object.entries(oauth?.flows ?? {}).map(([kind, flow]) => [
     kind,
-    flow,
+    flow.tokenUrl,
+    flow.authorizationUrl,
+    flow.deviceAuthorizationUrl,
   ]);
   return [flows, scheme.openIdConnectSecurityScheme?.openIdConnectUrl];
 }
 
+function needsPkce(scheme: SecurityScheme): boolean {
+  return scheme.oauth2SecurityScheme?.flows.authorizationCode?.pkceRequired === true;
+}
+
 function scopesOf(scheme: SecurityScheme): string[] {
   return Object.values(scheme.oauth2SecurityScheme?.flows ?? {}).flatMap((flow) =>
-    Object.keys(flow.scopes ?? {}).map(quote),
+    quoted(Object.keys(flow.scopes ?? {})),
   );
 }
 
@@ -118,14 +140,11 @@ function diffSchemes(
     const is = own(after, name);
     if (!is || sameJson(was, is)) return [];
     const scopes = diffSets("scope", scopesOf(was), scopesOf(is), ` of ${quote(name)}`);
-    if (!sameJson(wiringOf(was), wiringOf(is)))
+    if (!sameJson(wiringOf(was), wiringOf(is)) || (needsPkce(is) && !needsPkce(was)))
       return [breaking(`Changed how to authenticate with ${quote(name)}.`), ...scopes];
     return scopes.length > 0 ? scopes : [harmless(`Changed the details of the scheme ${quote(name)}.`)];
   });
-  return [
-    ...diffSets("security scheme", Object.keys(before).map(quote), Object.keys(after).map(quote)),
-    ...kept,
-  ];
+  return [...diffSets("security scheme", quoted(Object.keys(before)), quoted(Object.keys(after))), ...kept];
 }
 
 /** Stricter means that some way in no longer is one. No requirements at all lets anyone in. */
@@ -185,12 +204,7 @@ function diffSkills(before: Card, after: Card): Change[] {
       inherited: "defaultInputModes" | "defaultOutputModes",
     ): Change[] =>
       old[key] || skill[key]
-        ? diffSets(
-            what,
-            (old[key] ?? before[inherited]).map(quote),
-            (skill[key] ?? after[inherited]).map(quote),
-            ` of ${name}`,
-          )
+        ? diffModes(what, old[key] ?? before[inherited], skill[key] ?? after[inherited], ` of ${name}`)
         : [];
     const needs = (entry: Skill, card: Card): Requirement[] | undefined =>
       entry.securityRequirements ?? card.securityRequirements;
@@ -203,6 +217,6 @@ function diffSkills(before: Card, after: Card): Change[] {
         : []),
     ];
   });
-  const ids = ({ skills }: Card): string[] => skills.map(({ id }) => JSON.stringify(id));
+  const ids = ({ skills }: Card): string[] => quoted(skills.map(({ id }) => id));
   return [...diffSets("skill", ids(before), ids(after)), ...edited];
 }

@@ -59,8 +59,8 @@ export const DUPLICATE: Check<CardSubject> = {
   },
 };
 
-const USER_INFO = /^[^/]*\/\/[^/?#]+@/;
-const KEY_IN_QUERY = /[?&](api[-_]?key|(access[-_]|auth[-_])?token|(client[-_])?secret|password)=[^&]/i;
+const USER_INFO = /^([^/]*\/\/)?[^/?#]+@/;
+const KEY_IN_QUERY = /[?&]((api[-_]?)?key|(access[-_]|auth[-_])?token|(client[-_])?secret|password)=[^&]/i;
 
 /** These need only a list of URLs, so the config's own URLs pass through them too. */
 export const URL_RULES: readonly Check<Omit<CardSubject, "card">>[] = [
@@ -71,9 +71,10 @@ export const URL_RULES: readonly Check<Omit<CardSubject, "card">>[] = [
     about: "A URL is relative, a placeholder, or of a scheme that clients cannot use.",
     fix: "Write the whole address, such as https://agent.example.com/a2a. A gRPC endpoint may be host:port.",
     check({ urls }, flag) {
-      for (const { path, text, url, role } of urls) {
-        const usable = role === "endpoint" ? /^(?!javascript:|data:|file:)/ : /^https?:$/;
-        if (!url || !usable.test(url.protocol)) flag(path, `${quote(text)} is not an absolute URL.`);
+      for (const { path, text, url, anyScheme } of urls) {
+        const usable = anyScheme ? /^(?!javascript:|data:|file:)/ : /^https?:$/;
+        if (!url || !usable.test(url.protocol))
+          flag(path, `${quote(text)} is not an absolute URL that clients can use.`);
       }
     },
   },

@@ -7,6 +7,7 @@ export const LIMITS = {
   /** A card as received: the limit above, plus room for its signatures and a JSON-RPC envelope. */
   signedCardBytes: 544 * KiB,
   cardDepth: 32,
+  requirements: 64,
   configFileBytes: 2 * MiB,
   tenantFileBytes: 256 * MiB,
   adminRequestBytes: 4 * MiB,
@@ -22,4 +23,11 @@ export const LIMITS = {
 
 export function formatBytes(bytes: number): string {
   return bytes >= MiB ? `${bytes / MiB} MiB` : `${Math.ceil(bytes / KiB)} KiB`;
+}
+
+/** Whether a value's JSON is past the limit for a card. */
+export function isTooLarge(value: unknown): boolean {
+  const text = JSON.stringify(value);
+  // UTF-8 takes at most three bytes for a UTF-16 unit, so a short text needs no encoding.
+  return text.length * 3 > LIMITS.cardBytes && new TextEncoder().encode(text).length > LIMITS.cardBytes;
 }

@@ -12,8 +12,7 @@ export interface Reading {
 
 const MESSAGES: Messages = V1;
 const SECURITY_NAMES = ["security", "securitySchemes", "securityRequirements", "authentication"];
-const SECURITY_SYNONYMS =
-  /^(requires?_?)?auth(z|n|ori[sz]ation|entication)?_?(required|schemes?|type|methods?)?$|^securityDefinitions$/i;
+const SECURITY_SYNONYMS = /^(requires?_?)?(auth(?!or(?!i[sz]ation))|security)/i;
 
 /**
  * Reads one message of the v1.0 table into normal form. What it cannot read it reports and leaves
@@ -40,7 +39,7 @@ export function readMessage(name: string, source: JsonObject, path: Path, readin
         report.add(READING.missing, at, `${formatPath(at)} is ${raw === undefined ? "missing" : "empty"}.`);
       }
     } else if (value !== undefined && isDefault(field, value)) {
-      report.add(READING.converted, at, "Left out: it is the default value.");
+      report.add(READING.converted, at, `${key} is left out: it has its default value.`);
     } else if (value !== undefined) {
       result[key] = value;
     }
@@ -99,11 +98,17 @@ export function mistyped(expected: string, value: Json, path: Path, report: Repo
 }
 
 function reportUnknown(key: string, fields: Fields, path: Path, report: Report): void {
-  if (!key.startsWith("x-") && (SECURITY_SYNONYMS.test(key) || nearest(key, SECURITY_NAMES) !== undefined)) {
+  // Within a scheme such names are ordinary, and leaving one out opens nothing.
+  if (
+    path[0] !== "securitySchemes" &&
+    !key.startsWith("x-") &&
+    (SECURITY_SYNONYMS.test(key) || nearest(key, SECURITY_NAMES) !== undefined)
+  ) {
     report.add(
       READING.unreadableSecurity,
       path,
       `${quote(key)} looks like a security field, but is none here.`,
+      `${READING.unreadableSecurity.fix} If it is something else, start its name with x-.`,
     );
   } else {
     report.add(

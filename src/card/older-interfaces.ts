@@ -60,7 +60,7 @@ export function gatherInterfaces(card: JsonObject, report: Report): Entry[] {
       report.add(
         READING.converted,
         entry.from.length ? entry.from : ["url"],
-        "Moved to supportedInterfaces.",
+        "This endpoint moved to supportedInterfaces.",
       );
     }
     result.push({
@@ -77,7 +77,15 @@ function majorOf(version: Json): string | undefined {
 
 function readBinding(entry: JsonObject, isOlder: boolean, path: Path, report: Report): Json {
   const [binding, transport] = [entry.protocolBinding ?? null, entry.transport ?? null].map((name) =>
-    typeof name === "string" ? (own(BINDINGS, name.toLowerCase().replace(/[^a-z0-9]/g, "")) ?? name) : name,
+    typeof name === "string"
+      ? (own(
+          BINDINGS,
+          name
+            .normalize("NFKC")
+            .toLowerCase()
+            .replace(/[^a-z0-9]/g, ""),
+        ) ?? name)
+      : name,
   );
   const written = entry.protocolBinding ?? entry.transport ?? null;
   const result = binding ?? transport ?? null;

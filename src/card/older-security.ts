@@ -11,13 +11,15 @@ import {
   quote,
   sameJson,
 } from "./json.ts";
+import { LIMITS } from "./limits.ts";
 import { mistyped, readMessage } from "./normal-form.ts";
 import { READING } from "./reading-rules.ts";
 import { respell } from "./spelling.ts";
 
 type Wrapper = keyof typeof SCHEME_TYPES;
 const WRAPPERS = Object.keys(SCHEME_TYPES) as Wrapper[];
-const MAX_ALTERNATIVES = 64;
+
+const OPEN = /^(none|public|anonymous)$/i;
 
 export interface Schemes {
   schemes: JsonObject;
@@ -72,12 +74,20 @@ function wrap(source: JsonObject, path: Path, report: Report): JsonObject {
   const wrapper = wrapped[0] ?? typed;
   if (wrapper === undefined || wrapped.length > 1) {
     const fix = `Give it one of ${WRAPPERS.join(", ")}, or a v0.3 type: ${Object.values(SCHEME_TYPES).join(", ")}.`;
-    report.add(READING.unreadableSecurity, path, "This scheme is not of exactly one known kind.", fix);
+    report.add(
+      READING.unreadableSecurity,
+      path,
+      typeof type === "string"
+        ? `${quote(type)} is not a type of scheme.`
+        : "This scheme is not of exactly one known kind.",
+      fix,
+    );
     return {};
   }
   const { [wrapper]: inner, ...rest } = members;
   const flat = location === undefined ? rest : { location, ...rest };
-  if (inner === undefined) report.add(READING.converted, path, `Wrapped as ${wrapper}.`);
+  if (inner === undefined)
+    report.add(READING.converted, path, `The scheme ${quote(String(path.at(-1)))} is wrapped as ${wrapper}.`);
   else if ((type !== undefined && typed !== wrapper) || contradicts(flat, inner)) {
     report.add(READING.conflict, path, `The v0.3 members of this scheme and its ${wrapper} disagree.`);
   }
@@ -117,18 +127,28 @@ export function convertRequirements(
   const [current = [], older = []] = ["securityRequirements", "security"].map((key) => {
     const list = owner[key] ?? [];
     if (!Array.isArray(list)) return mistyped("a list", list, [...path, key], report);
+    if (list.length > LIMITS.requirements) {
+      report.add(
+        READING.limit,
+        [...path, key],
+        `This has more than the limit of ${LIMITS.requirements} requirements.`,
+        "List fewer ways in.",
+      );
+      return [];
+    }
     return list.flatMap((entry, i) => alternatives(entry, [...path, key, i], split, report));
   });
   if (older.length === 0) return current;
   if (current.length > 0 && !sameJson(current, older)) {
     report.add(READING.conflict, [...path, "security"], `"security" and "securityRequirements" disagree.`);
   }
-  report.add(READING.converted, [...path, "security"], "Became securityRequirements.");
+  report.add(READING.converted, [...path, "security"], "security became securityRequirements.");
   return older;
 }
 
 function alternatives(entry: Json, path: Path, split: Schemes["split"], report: Report): JsonObject[] {
   if (!isObject(entry)) return mistyped("an object", entry, path, report) ?? [];
+  if (entry.schemes === null) return mistyped("a map", null, [...path, "schemes"], report) ?? [];
   const isWrapped = Object.keys(entry).length === 1 && isObject(entry.schemes);
   let choices: JsonObject[] = [{}];
   for (const [name, written] of Object.entries(isWrapped ? (entry.schemes as JsonObject) : entry)) {
@@ -136,11 +156,11 @@ function alternatives(entry: Json, path: Path, split: Schemes["split"], report: 
     const parts = split.get(name) ?? [{ name, scopes: {} }];
     const able = parts.filter(({ scopes }) => list.every((scope) => Object.hasOwn(scopes, scope)));
     const names = (able.length > 0 ? able : parts).map((part) => part.name);
-    if (choices.length * names.length > MAX_ALTERNATIVES) {
+    if (choices.length * names.length > LIMITS.requirements) {
       report.add(
         READING.limit,
         path,
-        `This stands for over ${MAX_ALTERNATIVES} combinations of flows.`,
+        `This stands for over ${LIMITS.requirements} combinations of flows.`,
         "Give each scheme one flow.",
       );
       return [];
@@ -165,18 +185,11 @@ function unwrapScopes(written: Json, path: Path, report: Report): string[] {
 /** Converts the `authentication` of v0.1 into `schemes`, and returns the requirements that it stands for. */
 export function convertAuthentication(source: Json, { schemes }: Schemes, report: Report): Json[] {
   const path = ["authentication"];
-  const { schemes: names = [], credentials: _, ...rest } = isObject(source) ? source : { schemes: source };
+  const { schemes: names = [], ...rest } = isObject(source) ? source : { schemes: source };
   const list = Array.isArray(names) ? names : names === null ? [] : [names];
-  if (list.length === 0 && !isEmpty(rest)) {
-    report.add(
-      READING.unreadableSecurity,
-      path,
-      `"authentication" has no list of schemes, so it cannot be converted.`,
-    );
-  }
   const requirements = list.map((written): JsonObject => {
     const name = typeof written === "string" ? written.toLowerCase() : "";
-    if (["none", "public", "anonymous"].includes(name)) return {};
+    if (OPEN.test(name)) return {};
     if (name !== "bearer" && name !== "basic") {
       const what = typeof written === "string" ? quote(written) : "one of its schemes";
       report.add(
@@ -190,6 +203,16 @@ export function convertAuthentication(source: Json, { schemes }: Schemes, report
     return { schemes: { [name]: {} } };
   });
   const isOpen = requirements.every(isEmpty);
+  const [hint] = Object.entries(rest).filter(
+    ([name, value]) => value !== false && !isEmpty(value) && !/^(description|notes?)$/.test(name),
+  );
+  if (hint && list.every((name) => typeof name === "string" && OPEN.test(name))) {
+    report.add(
+      READING.unreadableSecurity,
+      path,
+      `"authentication" names no scheme, but has ${quote(hint[0])}.`,
+    );
+  }
   report.add(
     READING.converted,
     path,

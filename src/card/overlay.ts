@@ -6,6 +6,19 @@ export const KEYED_LISTS = [
   { path: ["capabilities", "extensions"], key: "uri" },
 ] as const;
 
+/** A keyed list's entries that have a name, with their places. */
+export function namedEntries(
+  card: Json,
+  list: (typeof KEYED_LISTS)[number],
+): { name: string; removes: boolean; path: Path }[] {
+  return entriesAt(card, list.path).flatMap((entry, i) => {
+    const name = isObject(entry) ? entry[list.key] : undefined;
+    return isObject(entry) && typeof name === "string"
+      ? [{ name, removes: entry.remove === true, path: [...list.path, i] }]
+      : [];
+  });
+}
+
 export function entriesAt(card: Json, path: readonly string[]): Json[] {
   const list = path.reduce<Json | undefined>(
     (value, step) => (isObject(value) ? value[step] : undefined),

@@ -2,7 +2,7 @@ import { V1, V03 } from "./fields.ts";
 import { type Finding, Report } from "./findings.ts";
 import { hybridOf } from "./hybrid.ts";
 import { depthOf, isEmpty, isObject, type Json, type JsonObject, type Path } from "./json.ts";
-import { formatBytes, LIMITS } from "./limits.ts";
+import { formatBytes, isTooLarge, LIMITS } from "./limits.ts";
 import { mistyped, readMessage } from "./normal-form.ts";
 import { gatherInterfaces } from "./older-interfaces.ts";
 import {
@@ -32,7 +32,8 @@ export function readCard(source: Json, known?: ReadonlySet<unknown>): ReadCard {
   const nothing: ReadCard = { card: undefined, findings: report.findings, asWritten: (path) => path };
   if (!isObject(source)) return mistyped("an object", source, [], report) ?? nothing;
   const { signatures, ...unsigned } = source;
-  if (isPastLimits(unsigned, report)) return nothing;
+  // An overlaid card is made of parts that were each within a limit.
+  if (!known && isPastLimits(unsigned, report)) return nothing;
   if (signatures && !isEmpty(signatures))
     report.add(READING.converted, ["signatures"], "Old signatures are dropped.");
 
@@ -76,9 +77,8 @@ export function readCard(source: Json, known?: ReadonlySet<unknown>): ReadCard {
       isEndpoint ? { ...finding, ...NO_ENDPOINT } : { ...finding, path: asWritten(finding.path) },
     );
   }
-  // The hybrid repeats the schemes and requirements, so it can pass a limit that its source meets.
-  const hybrid = card.securitySchemes && hybridOf(card);
-  if (hybrid) isPastLimits(hybrid, report);
+  // What is filled in, and what the hybrid repeats, can pass a limit that the source meets.
+  isPastLimits(hybridOf(card) ?? card, report);
   return { card, findings: report.findings, asWritten };
 }
 
@@ -103,10 +103,12 @@ function orNull(value: Json): Json {
 }
 
 function isPastLimits(card: JsonObject, report: Report): boolean {
-  const text = JSON.stringify(card);
-  // UTF-8 takes at most three bytes for a UTF-16 unit, so a short text needs no encoding.
-  if (text.length * 3 > LIMITS.cardBytes && new TextEncoder().encode(text).length > LIMITS.cardBytes) {
-    report.add(READING.limit, [], `The card is larger than the limit of ${formatBytes(LIMITS.cardBytes)}.`);
+  if (isTooLarge(card)) {
+    report.add(
+      READING.limit,
+      [],
+      `As served, the card is larger than the limit of ${formatBytes(LIMITS.cardBytes)}.`,
+    );
   } else if (depthOf(card.capabilities) >= LIMITS.cardDepth) {
     // Only extension params can nest without end; deep values elsewhere are mistyped or unknown.
     report.add(
@@ -141,7 +143,7 @@ function convertCapabilities(given: JsonObject, report: Report): Json {
     report.add(
       READING.converted,
       ["capabilities", "stateTransitionHistory"],
-      "Left out: v1.0 has no such capability.",
+      "stateTransitionHistory is left out: v1.0 has no such capability.",
     );
   }
   const older = given.supportsAuthenticatedExtendedCard;

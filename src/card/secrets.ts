@@ -15,9 +15,11 @@ const SHAPES: readonly [name: string, shape: RegExp][] = [
   ],
   ["a bearer token", /\bBearer (?=[\w.~+/-]{0,80}\d)(?=[\w.~+/-]{0,80}[a-z])[\w.~+/-]{24,}/],
 ];
-const SECRET_NAME =
-  /(password|passwd|secret|(api|access|private|secret)[-_]?key|(access|auth|api|bearer)[-_]?token)$/i;
-const OPAQUE = /^(?=.*\d)(?=.*[a-z])(?!https?:)[^\s<>{}]{12,}$/;
+/** The names under which a value is likely to be a credential. */
+export const SECRET_NAME =
+  /(password|passwd|secret|(api|access|private|secret)[-_]?keys?|(^|access|auth|api|bearer)[-_]?token)$/i;
+/** Not a placeholder, a URL, one of our digests, or a blockchain address, which is often called a token. */
+const OPAQUE = /^(?=.*\d)(?=.*[a-z])(?!https?:|sha256:|0x)[^\s<>{}]{12,}$/;
 
 /** What kind of secret a text holds, and the part of it that must not be shown. */
 export function secretIn(text: string): { name: string; match: string } | undefined {
@@ -31,7 +33,7 @@ export function secretIn(text: string): { name: string; match: string } | undefi
 
 export function eachSecret(value: unknown, visit: (path: Path, name: string) => void): void {
   eachString(value, (text, path) => {
-    const key = String(path.at(-1));
+    const key = path.findLast((step) => typeof step === "string") ?? "";
     const isNamed =
       (SECRET_NAME.test(key) && OPAQUE.test(text)) || (key === "d" && /^[\w-]{43,}$/.test(text));
     const name = secretIn(text)?.name ?? (isNamed ? "a password or key" : undefined);

@@ -8,6 +8,8 @@ export interface CardUrl {
   url: URL | undefined;
   /** Clients send requests or credentials to an endpoint or an auth URL; a link is for people. */
   role: "endpoint" | "auth" | "link";
+  /** For an endpoint of a custom or gRPC binding, which need not be http. */
+  anyScheme?: boolean;
 }
 
 export function parseUrl(text: string): URL | undefined {
@@ -19,12 +21,21 @@ export function parseUrl(text: string): URL | undefined {
 /** Every URL that a card gives outside free text and params. */
 export function urlsOf(card: Card): CardUrl[] {
   const found: CardUrl[] = [];
-  const add = (path: Path, text: string | undefined, role: CardUrl["role"], prefix = ""): void => {
-    if (text) found.push({ path, text, role, url: parseUrl(prefix + text) });
+  const add = (path: Path, text: string | undefined, role: CardUrl["role"]): void => {
+    if (text) found.push({ path, text, role, url: parseUrl(text) });
   };
   for (const [i, { url, protocolBinding }] of card.supportedInterfaces.entries()) {
     const isGrpcTarget = protocolBinding === "GRPC" && /^[^/]+:\d+$/.test(url);
-    add(["supportedInterfaces", i, "url"], url, "endpoint", isGrpcTarget ? "https://" : "");
+    const anyScheme = protocolBinding !== "JSONRPC" && protocolBinding !== "HTTP+JSON";
+    const parsed = parseUrl(isGrpcTarget ? `https://${url}` : url);
+    if (url)
+      found.push({
+        path: ["supportedInterfaces", i, "url"],
+        text: url,
+        url: parsed,
+        role: "endpoint",
+        anyScheme,
+      });
   }
   add(["provider", "url"], card.provider?.url, "link");
   add(["documentationUrl"], card.documentationUrl, "link");

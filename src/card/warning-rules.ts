@@ -171,7 +171,7 @@ export const CARD_WARNINGS: readonly Check<CardSubject>[] = [
     level: "warning",
     about:
       "The official SDKs prune empty values before they verify: a requirement without scopes, or an empty value in params.",
-    fix: "Name a scope or give a value, or have clients verify with cardseal/client, which sees everything.",
+    fix: "Name a scope or give a value. Where there is none, as with an API key, tell clients to verify with cardseal/client, and ignore this rule.",
     check({ card }, flag) {
       for (const [path, { schemes }] of requirementsOf(card)) {
         if (!schemes) flag(path, "SDK verifiers cannot see this anonymous entry added or removed.");
@@ -179,7 +179,7 @@ export const CARD_WARNINGS: readonly Check<CardSubject>[] = [
           if (!list)
             flag(
               [...path, "schemes", name],
-              `With no scopes, SDK verifiers cannot see the need for ${quote(name)} removed.`,
+              `The need for ${quote(name)} has no scopes, so an SDK's verifier would not notice if it were stripped.`,
             );
         }
       }

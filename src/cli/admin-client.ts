@@ -97,9 +97,13 @@ export class AdminClient {
       method,
       headers,
       body: body === undefined ? null : JSON.stringify(body),
-      signal: AbortSignal.timeout(30 * SECOND),
     };
-    const answer = await download(url, { limit: 16 * MiB, init, mayFollow: () => false });
+    const answer = await download(url, {
+      limit: 16 * MiB,
+      timeout: 30 * SECOND,
+      init,
+      mayFollow: () => false,
+    });
     const type = answer.headers.get("content-type") ?? "";
     const isOurs = answer.headers.get("cache-control")?.includes("no-transform") && type.includes("json");
     if (!isOurs) {
@@ -109,6 +113,16 @@ export class AdminClient {
       );
     }
     const value = JSON.parse(new TextDecoder().decode(answer.bytes));
+    if (answer.status === 401) {
+      const hint = isLoopback(this.base)
+        ? ` For \`cardseal dev\`, unset it, and the one in keys/ is used.`
+        : "";
+      throw new Failure(
+        "bad",
+        `${this.base.href} refused the admin token. Check ${ADMIN_TOKEN}.${hint}`,
+        "unauthorized",
+      );
+    }
     if (answer.status !== 200) throw new Refused(value);
     return value;
   }

@@ -23,7 +23,7 @@ export function showFindings(findings: readonly Placed[], line: Line): void {
     line(["cyan", "    fix: "], fix);
     if (process.env.GITHUB_ACTIONS === "true") annotate(finding);
   }
-  if (findings.length > SHOWN) line(`… and ${findings.length - SHOWN} more. --json lists them all.`);
+  if (findings.length > SHOWN) line(`… and ${findings.length - SHOWN} more. --json lists more of them.`);
 }
 
 function annotate({ level, file, line, column, rule, message, fix }: Placed): void {

@@ -6,6 +6,8 @@ export function parseHeaders(lines: readonly string[] = []): Record<string, stri
   return Object.fromEntries(
     lines.map((line) => {
       const [, name, value] = /^([\w-]+):\s*([ -~]*)$/.exec(line.trim()) ?? [];
+      if (value === "")
+        throw new Failure("usage", `The value of --header ${name} is empty. Is its variable set?`);
       if (name === undefined || !value)
         throw new Failure("usage", "--header needs the form 'Name: value', in ASCII.");
       return [name.toLowerCase(), value];

@@ -9,7 +9,13 @@ import { printJson, say } from "./terminal.ts";
 function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   if (error instanceof CardError)
-    return new Failure(isInconclusive(error) ? "inconclusive" : "bad", error.message, error.code);
+    return new Failure(
+      isInconclusive(error) ? "inconclusive" : "bad",
+      /ECONNREFUSED 127/.test(error.message)
+        ? `${error.message}. Is \`cardseal dev\` running there?`
+        : error.message,
+      error.code,
+    );
   // The system refused a file. Anything else is a bug in cardseal, and its stack trace is wanted.
   if (error instanceof Error && "syscall" in error)
     return new Failure("inconclusive", error.message, "system");

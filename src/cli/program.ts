@@ -107,7 +107,7 @@ function defineVerifying(program: Command): void {
     command
       .option("--jwks <file|url>", "pinned keys, or the one key set to trust")
       .option("--tenant <id>", "expect this tenant's extended card")
-      .option("--header <'K: V'>", "a credential to send; may be repeated", collect);
+      .option("--header <'K: V'>", "a credential for the extended card; may be repeated", collect);
   trusting(
     define(
       program,

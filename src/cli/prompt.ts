@@ -1,12 +1,13 @@
 import { createInterface } from "node:readline/promises";
+import { CardError } from "../client/errors.ts";
 import { Failure } from "./exit.ts";
-import { printable } from "./terminal.ts";
+import { printable, say } from "./terminal.ts";
 
 export function isInteractive(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-export async function ask(question: string, byDefault = ""): Promise<string> {
+async function ask(question: string, byDefault = ""): Promise<string> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   try {
     return (
@@ -14,9 +15,27 @@ export async function ask(question: string, byDefault = ""): Promise<string> {
       byDefault
     );
   } catch {
-    throw new Failure("usage", "Cancelled. Nothing was changed.");
+    say();
+    throw new Failure("bad", "Nothing was changed.", "declined");
   } finally {
     terminal.close();
+  }
+}
+
+/** Asks until `read` takes the answer. */
+export async function askUntil<T>(
+  question: string,
+  byDefault: string,
+  read: (answer: string) => T | Promise<T>,
+): Promise<T> {
+  for (;;) {
+    const answer = await ask(question, byDefault);
+    try {
+      return await read(answer);
+    } catch (error) {
+      if (!(error instanceof Failure || error instanceof CardError)) throw error;
+      say(["red", "error: "], error.message);
+    }
   }
 }
 

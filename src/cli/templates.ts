@@ -58,7 +58,8 @@ export function configFile({ url, upstream, card, cardFile, isStarter }: Answers
     ? ["# How to check each security scheme that the card declares.", ...auth]
     : [
         "# To give each customer a card of its own, set capabilities.extendedAgentCard: true in the card,",
-        "# and say how to check each of its security schemes:",
+        "# and say how to check each of its security schemes. A Bearer scheme may also be of type apiKey.",
+        "# Without an upstream, the agent must also mount cardseal/relay.",
         ...auth.map((line) => `# ${line}`),
       ];
   return `# yaml-language-server: $schema=${schema}
@@ -71,7 +72,7 @@ ${access.join("\n")}
 # profiles:
 #   pro:
 #     card:
-#       skills: [{ id: bulk, name: Bulk, description: Handles many requests at once., tags: [bulk] }]
+#       skills: [{ id: bulk, name: Bulk, description: Handles many requests at once., tags: [bulk], examples: [Do these ten] }]
 `;
 }
 

@@ -31,7 +31,8 @@ export function parseEnvelope(bytes: Uint8Array): JsonObject {
 
 export function resultOf({ result, error }: JsonObject): JsonObject {
   if (isObject(result)) return result;
-  const said = isObject(error) ? `error ${Number(error.code)}: ${quote(String(error.message))}` : "no card";
+  const { code = null, message } = isObject(error) ? error : {};
+  const said = typeof message === "string" ? `error ${JSON.stringify(code)}: ${quote(message)}` : "no card";
   throw new CardError("http_status", `The agent answered the call for the extended card with ${said}.`, {
     status: 200,
   });

@@ -1,6 +1,6 @@
-import { V1, V03 } from "../card/fields.ts";
-import { isEmpty, isObject, type Json, type JsonObject, own, type Path, put } from "../card/json.ts";
-import { type Dialect, signedPart } from "../signing/dialects.ts";
+import type { Field } from "../card/fields.ts";
+import { isObject, type Json, type JsonObject, own, type Path, put, sameJson } from "../card/json.ts";
+import { type Dialect, fieldsOf, messagesOf, signedPart } from "../signing/dialects.ts";
 
 export interface Coverage {
   /** The card without what the signature leaves out. */
@@ -8,49 +8,57 @@ export interface Coverage {
   uncovered: Path[];
 }
 
-const FIELD_NAMES = new Set([...Object.values(V1), ...Object.values(V03)].flatMap(Object.keys));
-
 /** Compares a card with the part of it that a dialect signs. */
 export function coverageOf(card: JsonObject, dialect: Dialect): Coverage {
+  const messages = messagesOf(dialect);
   const uncovered: Path[] = [];
-  const restrict = (value: Json, signed: Json, path: Path): Json => {
+  const restrict = (value: Json, signed: Json, { of, shape }: Field, path: Path): Json => {
     if (Array.isArray(value) && Array.isArray(signed)) {
       if (value.length === signed.length)
-        return value.map((item, i) => restrict(item, signed[i] ?? null, [...path, i]));
+        return value.map((item, i) => restrict(item, signed[i] ?? null, { of }, [...path, i]));
       uncovered.push(path);
       // Anything could hide among the entries that were pruned, so the list is taken as it was signed.
       return signed;
     }
     if (!isObject(value) || !isObject(signed)) return signed;
+    const fields = shape === "map" ? undefined : fieldsOf(value, of, messages);
     const kept: JsonObject = {};
     for (const [key, child] of Object.entries(value)) {
-      const twin = own(signed, key);
-      if (twin !== undefined) put(kept, key, restrict(child, twin, [...path, key]));
-      else if (isImplied(key, child, path, dialect)) kept[key] = child;
+      const field = own(fields, key);
+      // A required message that was pruned whole is as good as an empty one.
+      const isRequiredMessage =
+        field?.presence === "required" && !field.shape && messages[field.of] && isObject(child);
+      const twin = own(signed, key) ?? (isRequiredMessage ? {} : undefined);
+      const isImplied =
+        (field && isDefault(field, child)) ||
+        (dialect === "python-0.3" && fields && isImpliedInV03(of, key, child, signed));
+      if (twin !== undefined)
+        put(kept, key, restrict(child, twin, field ?? { of: shape ? of : "struct" }, [...path, key]));
+      else if (isImplied) kept[key] = child;
       else uncovered.push([...path, key]);
     }
     return kept;
   };
-  return { covered: restrict(card, signedPart(card, dialect), []) as JsonObject, uncovered };
+  return { covered: restrict(card, signedPart(card, dialect), { of: "Card" }, []) as JsonObject, uncovered };
 }
 
-/** Whether a member that the payload lacks says only what its absence says. */
-function isImplied(key: string, value: Json, parent: Path, dialect: Dialect): boolean {
-  // Below these, names are the author's own, and an empty entry means something.
-  const isNamedByAuthor =
-    parent.includes("params") ||
-    parent.includes("security") ||
-    /^(schemes|scopes|securitySchemes)$/.test(String(parent.at(-1)));
-  if (isNamedByAuthor) return false;
-  const isDefault = value === false ? key === "required" || key === "pkceRequired" : isEmpty(value);
-  if (isDefault)
-    return (
-      FIELD_NAMES.has(key) && !(isObject(value) && parent.length === 2 && parent[0] === "securitySchemes")
-    );
-  if (dialect !== "python-0.3") return false;
-  // The type chose which of the scheme's members were signed.
-  if (key === "type") return parent.length === 2 && parent[0] === "securitySchemes";
-  return parent.length === 0 && (key === "protocolVersion" || key === "preferredTransport");
+/** Whether a value says only what its absence says. It must be of the field's own type: an SDK reads `[]` as true. */
+function isDefault({ of, shape }: Field, value: Json): boolean {
+  if (shape !== undefined) return value === null || sameJson(value, shape === "list" ? [] : {});
+  return value === null || (of === "string" && value === "") || (of === "boolean" && value === false);
+}
+
+/** Python 0.3 leaves out two defaults, and a scheme's type, which its other members tell. */
+function isImpliedInV03(message: string, key: string, value: Json, signed: JsonObject): boolean {
+  if (message === "Card")
+    return key === "protocolVersion"
+      ? value === "0.3.0"
+      : key === "preferredTransport" && value === "JSONRPC";
+  return (
+    message === "Scheme" &&
+    key === "type" &&
+    (value === "mutualTLS" || Object.keys(signed).some((name) => name !== "description"))
+  );
 }
 
 /** Whether a field decides where a client connects or how it authenticates, in any spelling that an SDK reads. */

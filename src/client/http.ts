@@ -15,6 +15,7 @@ export interface Download {
 
 export interface DownloadOptions {
   limit: number;
+  timeout?: number;
   fetch?: Fetch | undefined;
   init?: RequestInit;
   /** Default: within the origin. */
@@ -29,17 +30,24 @@ export function shown(url: URL): string {
 /** Parses a URL that trust will rest on. Plain http is good enough only on this machine. */
 export function secureUrl(text: string | URL): URL {
   const url = URL.canParse(String(text)) ? new URL(text) : undefined;
+  if (url?.username || url?.password)
+    throw new CardError(
+      "insecure_url",
+      `The URL of ${shown(url)} holds a user name or password. Send credentials as headers.`,
+    );
   if (url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url))) return url;
   throw new CardError(
     "insecure_url",
-    `${url ? shown(url) : "That"} is not an https URL. Plain http is allowed only on localhost.`,
+    `${url?.host ? shown(url) : "That"} is not an https URL. Start it with https://, or on localhost with http://.`,
   );
 }
 
 /** A fetch that is bounded in time and size, and that takes no credential to another origin. */
 export async function download(from: URL, options: DownloadOptions): Promise<Download> {
   const { limit, fetch: send = fetch, init, mayFollow = (to) => to.origin === from.origin } = options;
-  const signal = init?.signal ?? AbortSignal.timeout(LIMITS.fetchMs);
+  const timeout = AbortSignal.timeout(options.timeout ?? LIMITS.fetchMs);
+  const signal = init?.signal ? AbortSignal.any([init.signal, timeout]) : timeout;
+  requireSendable(init);
   let url = from;
   try {
     for (let hops = 0; ; hops++) {
@@ -70,6 +78,18 @@ export async function download(from: URL, options: DownloadOptions): Promise<Dow
   }
 }
 
+/** The runtime's own complaint would quote the header, which may be a credential. */
+function requireSendable(init: RequestInit | undefined): void {
+  try {
+    new Headers(init?.headers);
+  } catch {
+    throw new CardError(
+      "malformed",
+      "A header has a character that HTTP cannot carry, such as a line break.",
+    );
+  }
+}
+
 async function readLimited(response: Response, limit: number, url: URL): Promise<Bytes> {
   const bytes = await readUpTo(response.body, limit);
   if (bytes.length <= limit) return bytes;
@@ -77,8 +97,15 @@ async function readLimited(response: Response, limit: number, url: URL): Promise
   throw new CardError("too_large", `${shown(url)} sent more than the limit of ${formatBytes(limit)}.`);
 }
 
-export function requireOk({ status }: Download, url: URL): void {
-  if (status !== 200) throw new CardError("http_status", `${shown(url)} answered ${status}.`, { status });
+export function requireOk({ status, bytes }: Download, url: URL): void {
+  if (status === 200) return;
+  // An A2A error has a message, and a problem a detail.
+  const said = /"(?:message|detail)":\s*"((?:[^"\\]|\\.){1,200})/.exec(
+    new TextDecoder().decode(bytes.subarray(0, 2000)),
+  )?.[1];
+  throw new CardError("http_status", `${shown(url)} answered ${status}${said ? `: ${said}` : "."}`, {
+    status,
+  });
 }
 
 /** How long a private cache may use an answer without asking again (RFC 9111 4.2). */

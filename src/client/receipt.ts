@@ -1,9 +1,10 @@
 import { calculateJwkThumbprint, type JWK } from "jose";
 import type { KeyHistoryEntry } from "../api/publication.ts";
-import { isObject, quote, sameJson } from "../card/json.ts";
+import { isObject, sameJson } from "../card/json.ts";
 import { LIMITS } from "../card/limits.ts";
 import type { AgentInterface } from "../card/types.ts";
 import { WELL_KNOWN } from "../card/urls.ts";
+import { VERIFIER_CACHE } from "../signing/key-ring.ts";
 import { MINUTE } from "../signing/time.ts";
 import { agentUrl, below } from "./agent-url.ts";
 import { CardError } from "./errors.ts";
@@ -69,12 +70,19 @@ export async function verifyReceipt(
     if (options.jwks || error.status === 404 || error.code === "malformed") return undefined;
     throw error;
   });
-  const thumbprint = await calculateJwkThumbprint(key).catch(() => undefined);
-  const entry = history?.find(({ kid }) => kid === thumbprint);
-  if (history && !entry && !options.jwks) {
-    throw new CardError("unknown_key", `${url} has never had the key ${quote(String(key.kid))}.`);
+  // A kid is whatever the signer wrote, so a key is looked up by its thumbprint.
+  const entryFor = async (jwk: JWK): Promise<KeyHistoryEntry | undefined> => {
+    const thumbprint = await calculateJwkThumbprint(jwk).catch(() => undefined);
+    return history?.find(({ kid }) => kid === thumbprint);
+  };
+  const isByHistory = history !== undefined && !options.jwks;
+  if (isByHistory && (await entryFor(key))?.kid !== (key.kid ?? null)) {
+    throw new CardError(
+      "unknown_key",
+      `The receipt's key is damaged, or is not one that ${url} has ever had.`,
+    );
   }
-  const trust = options.jwks ? {} : entry ? { jwks: { keys: [key] } } : { url };
+  const trust = options.jwks ? {} : isByHistory ? { jwks: { keys: [key] } } : { url };
   const verified = await verifyCard(receipt.card, { ...asOfThen, ...trust });
   if (
     receipt.interface &&
@@ -82,19 +90,21 @@ export async function verifyReceipt(
   ) {
     throw new CardError("altered", "The receipt names an interface that its card does not have.");
   }
-  if (entry && Date.parse(receipt.fetchedAt) < Date.parse(entry.from) - CLOCK_SLACK) {
-    throw new CardError("altered", "The receipt is dated before its key existed.");
+  const entry = await entryFor(verified.key);
+  const time = verified.verifiedAt.getTime();
+  const isAfterRetirement =
+    entry?.until && !entry.revokedAt && time > Date.parse(entry.until) + VERIFIER_CACHE + CLOCK_SLACK;
+  if (entry && (time < Date.parse(entry.from) - CLOCK_SLACK || isAfterRetirement)) {
+    throw new CardError("altered", "The receipt is dated at a time when its key was not published.");
   }
-  const known = history?.find(({ kid }) => kid === verified.kid);
   return {
     ...verified,
-    ...(entry &&
-      !options.jwks && {
-        trust: { by: "origin", jwksUrl: below(agentUrl(url).base, WELL_KNOWN.keyHistory).href },
-      }),
+    ...(isByHistory && {
+      trust: { by: "origin", jwksUrl: below(agentUrl(url).base, WELL_KNOWN.keyHistory).href },
+    }),
     url,
-    revoked: known?.revokedAt ? { at: known.revokedAt, reason: known.reason } : undefined,
-    revocationChecked: known !== undefined || verified.trust.by === "origin",
+    revoked: entry?.revokedAt ? { at: entry.revokedAt, reason: entry.reason } : undefined,
+    revocationChecked: entry !== undefined || verified.trust.by === "origin",
   };
 }
 
@@ -112,7 +122,7 @@ function asReceipt(input: unknown): Receipt {
   if (!isObject(input) || input.cardsealReceipt !== RECEIPT_FORMAT) {
     throw new CardError(
       "malformed",
-      `This is not a receipt of format ${RECEIPT_FORMAT}. A later format needs a later cardseal.`,
+      `This cardseal reads receipts whose cardsealReceipt is the number ${RECEIPT_FORMAT}.`,
     );
   }
   const { url, fetchedAt, key, card, tenant = "" } = input;

@@ -31,7 +31,7 @@ const MATERIAL = ["kty", "crv", "x", "y", "n", "e"] as const;
 /** The verifier, not the card, chooses whom to trust: `jku` only picks among places that it allows. */
 export async function trustedKey(
   kid: string,
-  jku: unknown,
+  jku: string | undefined,
   options: TrustOptions,
   sets: KeySets,
 ): Promise<TrustedKey> {
@@ -55,9 +55,9 @@ export async function trustedKey(
   }
 
   const { base } = agentUrl(url);
-  const named = typeof jku === "string" && URL.canParse(jku) ? new URL(jku) : undefined;
+  const named = jku !== undefined && URL.canParse(jku) ? new URL(jku) : undefined;
   if (jku !== undefined && !(named && isUnder(named, base) && !named.search && !named.username)) {
-    const message = `The card's keys are at ${quote(String(jku))}, which is not under ${base.href}. If you trust other keys, name them as jwks.`;
+    const message = `The card's keys are at ${quote(jku)}, which is not under ${base.href}. If you trust other keys, name them as jwks.`;
     throw new CardError("untrusted_jku", message);
   }
   const from = named ?? below(base, WELL_KNOWN.jwks);

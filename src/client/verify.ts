@@ -146,16 +146,20 @@ export function isSignatureOf(payload: Bytes, signature: Signature, key: JWK): P
 export function readHeader(signature: Signature): ProtectedHeaderParameters & { alg: string; kid: string } {
   try {
     const header = decodeProtectedHeader(signature);
-    const { alg, kid, exp = 0 } = header;
+    const { alg, kid, exp = 0, jku = "", aud = "" } = header;
+    const hasTexts =
+      typeof alg === "string" &&
+      typeof kid === "string" &&
+      typeof jku === "string" &&
+      typeof aud === "string";
     const isTime = typeof exp === "number" && Math.abs(exp) < 8e12;
-    if (typeof alg === "string" && typeof kid === "string" && isTime && header.crit === undefined)
-      return { ...header, alg, kid };
+    if (hasTexts && isTime && header.crit === undefined) return { ...header, alg, kid };
   } catch {
     // Reported below, with the other faults of a header.
   }
   throw new CardError(
     "malformed",
-    "A signature's header must be JSON with alg and kid, a numeric exp if any, and no crit.",
+    "A signature's header must be JSON with alg and kid, no crit, and the right types for exp, jku and aud.",
   );
 }
 
@@ -185,7 +189,7 @@ function checkClaims(
     const is = aud === undefined ? "a public card" : `the card of the tenant ${quote(String(aud))}`;
     const expected =
       tenant === undefined
-        ? "a public card was expected. If that tenant is you, say so"
+        ? "a public card was expected. If that tenant is you, pass it as the tenant"
         : `that of ${quote(tenant)} was expected`;
     throw new CardError("wrong_audience", `This is ${is}, but ${expected}.`);
   }

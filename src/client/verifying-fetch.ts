@@ -1,6 +1,7 @@
 import { isCardPath, parseCardCall } from "../card/calls.ts";
 import type { JsonObject } from "../card/json.ts";
 import { LIMITS } from "../card/limits.ts";
+import { isUnder } from "../card/urls.ts";
 import { agentUrl } from "./agent-url.ts";
 import { BoundedMap } from "./bounded-map.ts";
 import { parseEnvelope, resultOf } from "./card-call.ts";
@@ -42,10 +43,16 @@ export function verifyingFetch(url: string | URL, options: VerifyingFetchOptions
     const method = (init?.method ?? given?.method ?? "GET").toUpperCase();
     const body = init?.body ?? (method === "POST" ? await given?.clone().text() : undefined);
     const target = new URL(given?.url ?? String(input));
-    const call = classify(method, target, body);
+    const call = classify(method, target, body, base);
     if (call === undefined) return send(input, init);
 
-    const request = { ...init, method, body: body ?? null, headers: init?.headers ?? given?.headers ?? {} };
+    const request = {
+      ...init,
+      method,
+      body: body ?? null,
+      headers: init?.headers ?? given?.headers ?? {},
+      signal: init?.signal ?? given?.signal ?? null,
+    };
     const { status, headers, bytes } = await download(secureUrl(target), {
       limit: LIMITS.signedCardBytes,
       fetch: send,
@@ -64,7 +71,7 @@ export function verifyingFetch(url: string | URL, options: VerifyingFetchOptions
   };
 }
 
-function classify(method: string, { pathname }: URL, body: unknown): Call {
+function classify(method: string, url: URL, body: unknown, base: URL): Call {
   if (method === "POST") {
     const text =
       body instanceof Uint8Array && body.length <= LIMITS.rpcBodyBytes
@@ -75,10 +82,8 @@ function classify(method: string, { pathname }: URL, body: unknown): Call {
       : undefined;
   }
   if (method !== "GET") return undefined;
-  if (isCardPath(pathname)) return "extended";
+  if (isCardPath(url.pathname)) return "extended";
   // A card may be discovered at any path, so every GET counts as one unless it is A2A's own, for tasks.
-  return /\/tasks(\/[^/]+(\/pushNotificationConfigs(\/[^/]+)?)?)?\/?$/.test(pathname) &&
-    !pathname.endsWith(".json")
-    ? undefined
-    : "public";
+  const path = isUnder(url, base) ? url.pathname.slice(base.pathname.length - 1) : url.pathname;
+  return /\/tasks(\/[^/]+(\/pushNotificationConfigs(\/[^/]+)?)?)?\/?$/.test(path) ? undefined : "public";
 }

@@ -48,12 +48,21 @@ export function admit(
   for (const proof of proofs) {
     const holder = holderOf(proof, directory, now);
     if (holder === "clash") return { status: 503, reason: "the credential belongs to two tenants" };
+    // Passed over, a wrong key could be guessed at for free beside a good credential. A certificate
+    // comes unasked, and is not guessed.
+    if (!holder && proof.kind === "apiKey")
+      return { status: 401, reason: "unknown, revoked or expired API key" };
     if (holder) holders.set(proof.scheme, holder);
   }
+  // One token may pass two schemes, and name a tenant under only one of them.
+  const tokens = proofs.filter(({ kind }) => kind === "token").map(({ scheme }) => scheme);
+  const nameless = tokens.filter((scheme) => holders.get(scheme)?.id === undefined);
+  if (nameless.length < tokens.length) for (const scheme of nameless) holders.delete(scheme);
+
   const all = [...holders.values()];
   const [first] = all;
   const presented = ways.filter((way) => way.every(([scheme]) => holders.has(scheme)));
-  if (first === undefined) return { status: 401, reason: "unknown, revoked or expired credential" };
+  if (first === undefined) return { status: 401, reason: "unknown certificate" };
   if (presented[0] === undefined) return { status: 401, reason: "a required credential is missing" };
 
   const { id, tenant } = first;

@@ -8,7 +8,7 @@ import { READING } from "../card/reading-rules.ts";
 import { type CardUrl, parseUrl } from "../card/urls.ts";
 import { sha256Base64url } from "../signing/digest.ts";
 import { Composer } from "./composer.ts";
-import { basePathOf, type Config, defaultSubjectScheme, scopesThatMatter } from "./config.ts";
+import { basePathOf, type Config, defaultSubjectScheme, overlaysOf, scopesThatMatter } from "./config.ts";
 import { ACCESS_RULES, type Draft, SETTING_RULES } from "./config-rules.ts";
 import { EXTENSION_RULES } from "./extension-rules.ts";
 import { allClaims } from "./handles.ts";
@@ -18,7 +18,7 @@ import { RULES } from "./rule-table.ts";
 import { type Settings, settingsSchema } from "./schema.ts";
 import { isTenantId, TENANT_ID_FORM } from "./tenant.ts";
 import { checkTenant } from "./tenant-check.ts";
-import { claimAll, TENANT_RULES } from "./tenant-rules.ts";
+import { claimAll, REMOVES_NOTHING, TENANT_RULES } from "./tenant-rules.ts";
 
 export interface Compiled {
   /** Absent if a finding is an error. */
@@ -173,6 +173,8 @@ function checkAccess(draft: Draft, report: Report): void {
     for (const finding of findings) report.findings.push(finding);
   };
 
+  for (const [path, overlay] of overlaysOf(draft))
+    add(under(path, new Report().run([REMOVES_NOTHING], { config: draft, overlay }).findings));
   const names = Object.keys(draft.profiles);
   for (const [i, name] of names.entries()) {
     // A profile may patch what an earlier one adds, and so be incomplete by itself.

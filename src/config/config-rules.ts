@@ -1,8 +1,8 @@
 import { type Check, didYouMean } from "../card/findings.ts";
-import { isObject, type JsonObject, own, type Path, quote } from "../card/json.ts";
-import { entriesAt, KEYED_LISTS } from "../card/overlay.ts";
+import { own, quote } from "../card/json.ts";
+import { KEYED_LISTS, namedEntries } from "../card/overlay.ts";
 import type { SecurityScheme } from "../card/types.ts";
-import { WELL_KNOWN } from "../card/urls.ts";
+import { parseUrl, WELL_KNOWN } from "../card/urls.ts";
 import { MINUTE, spoken } from "../signing/time.ts";
 import {
   authNameOf,
@@ -22,21 +22,6 @@ import type { Auth } from "./schema.ts";
 import type { Tenant } from "./tenant.ts";
 
 export type Draft = Omit<Config, "id" | "authId" | "contentId">;
-
-/** The overlays' entries of one keyed list, with their names and places. */
-function overlayEntries(
-  config: Draft,
-  list: (typeof KEYED_LISTS)[number],
-): { name: string; removes: boolean; path: Path }[] {
-  return overlaysOf(config).flatMap(([path, overlay]) =>
-    entriesAt(overlay, list.path).flatMap((entry, i) => {
-      const name = isObject(entry) ? entry[list.key] : undefined;
-      return isObject(entry) && typeof name === "string"
-        ? [{ name, removes: entry.remove === true, path: [...path, ...list.path, i] }]
-        : [];
-    }),
-  );
-}
 
 function typesFor(scheme: SecurityScheme): Auth["type"][] {
   const carrier = carrierOf(scheme);
@@ -127,6 +112,7 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     about: "An `auth` entry is for a scheme that the card lacks, or is of the wrong type for it.",
     fix: "Name each entry after a scheme under the card's securitySchemes.",
     check(config, flag) {
+      const declared = Object.keys(config.card.securitySchemes ?? {});
       for (const [name, { type }] of Object.entries(config.auth)) {
         const scheme = schemeOf(config, name);
         const types = scheme ? typesFor(scheme) : [];
@@ -134,7 +120,8 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
           flag(
             ["auth", name],
             `The card has no scheme ${quote(name)}.`,
-            didYouMean(name, Object.keys(config.card.securitySchemes ?? {})),
+            didYouMean(name, declared) ??
+              `Declare it under the card's securitySchemes, which has ${declared.slice(0, 10).map(quote).join(", ") || "none"}.`,
           );
         } else if (!types.includes(type)) {
           const fix =
@@ -150,7 +137,8 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     id: "ambiguous-provider",
     level: "error",
     structural: true,
-    about: "Two token schemes with `unlistedTenants`, or two introspection endpoints.",
+    about:
+      "Two token schemes with `unlistedTenants`, or introspection beside another endpoint or a Bearer API key.",
     fix: "Keep one such scheme.",
     check(config, flag) {
       if (config.unlistedTenants && tokenSchemes(config).length > 1) {
@@ -163,6 +151,18 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
       const endpoints = Object.entries(config.auth).flatMap(([name, auth]) =>
         auth.type === "introspection" ? [{ name, url: auth.url }] : [],
       );
+      for (const [name, { type }] of endpoints.length > 0 ? Object.entries(config.auth) : []) {
+        if (
+          type !== "apiKey" ||
+          schemeOf(config, name)?.httpAuthSecurityScheme?.scheme.toLowerCase() !== "bearer"
+        )
+          continue;
+        flag(
+          ["auth", name],
+          "A Bearer API key looks like an opaque token, so it would be shown to the provider.",
+          "Carry API keys in a header of their own.",
+        );
+      }
       for (const { name } of endpoints.filter(({ url }) => url !== endpoints[0]?.url)) {
         flag(
           ["auth", name, "url"],
@@ -197,7 +197,7 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     id: "unsatisfiable-requirement",
     level: "error",
     about: "The card tells clients of a way to authenticate that no `auth` entry checks.",
-    fix: "Add an entry for it under auth.",
+    fix: "Add an entry for it under auth. If that way in is meant for messages only, put this rule in lint.ignore.",
     check(config, flag) {
       if (Object.keys(config.auth).length === 0 || !config.card.capabilities.extendedAgentCard) return;
       for (const [i, { schemes = {} }] of config.card.securityRequirements?.entries() ?? []) {
@@ -225,7 +225,7 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
         const [why, fix] = isOn
           ? [
               "no auth entry meets the card's requirements",
-              "Add an auth entry for the card's security schemes.",
+              "List a scheme that has an auth entry in the card's securityRequirements, or add an auth entry for one that is there.",
             ]
           : [
               "the card's extendedAgentCard capability is off",
@@ -271,25 +271,28 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     fix: "Declare it in the public card too, without its private params.",
     check(config, flag) {
       const declared = new Set(config.card.capabilities.extensions?.map(({ uri }) => uri));
-      for (const { name, removes, path } of overlayEntries(config, KEYED_LISTS[1])) {
-        if (!removes && !declared.has(name)) flag(path, `The public card does not declare ${name}.`);
+      for (const [at, overlay] of overlaysOf(config)) {
+        for (const { name, removes, path } of namedEntries(overlay, KEYED_LISTS[1])) {
+          if (!removes && !declared.has(name))
+            flag([...at, ...path], `The public card does not declare ${name}.`);
+        }
       }
     },
   },
   {
-    id: "removes-nothing",
+    id: "interface-elsewhere",
     level: "warning",
-    about: "An overlay removes a skill or an extension that nothing declares.",
-    fix: "Correct its id or URI, or the tenant will still see what you meant to hide.",
-    check(config, flag) {
-      for (const list of KEYED_LISTS) {
-        const entries = overlayEntries(config, list);
-        const declared = new Set(
-          entriesAt(config.card, list.path).map((entry) => (entry as JsonObject)[list.key]),
+    about: "SDK clients ask an interface for the extended card, and this one is not on the host of `url`.",
+    fix: "Mount cardseal/relay in the agent and then ignore this rule, or make that host the config's url.",
+    check({ card, url, movedFrom = url, auth }, flag) {
+      if (!card.capabilities.extendedAgentCard || Object.keys(auth).length === 0) return;
+      for (const [i, entry] of card.supportedInterfaces.entries()) {
+        const host = entry.protocolBinding === "GRPC" ? undefined : parseUrl(entry.url)?.host;
+        if (host === undefined || [url, movedFrom].some((own) => new URL(own).host === host)) continue;
+        flag(
+          ["card", "supportedInterfaces", i, "url"],
+          `Calls for the extended card will go to ${host}, and not to the Worker.`,
         );
-        for (const { name, removes } of entries) if (!removes) declared.add(name);
-        for (const { name, path } of entries)
-          if (!declared.has(name)) flag(path, `There is no ${quote(name)} to remove.`);
       }
     },
   },

@@ -5,7 +5,7 @@ import { type Config, defaultSubjectScheme } from "./config.ts";
 import { allClaims, type Claim, handleOf, hasDefaultSubject, listedClaims } from "./handles.ts";
 import { isTenantId, type Tenant } from "./tenant.ts";
 import { checkTenant } from "./tenant-check.ts";
-import { CONFIGURED_TENANT, reportShared } from "./tenant-rules.ts";
+import { CONFIGURED_TENANT, REMOVES_NOTHING, reportShared } from "./tenant-rules.ts";
 
 /** A deleted tenant keeps its subjects, so that `unlistedTenants` cannot let them back in. */
 export interface TenantRecord {
@@ -16,7 +16,8 @@ export interface TenantRecord {
 /** What the directory needs to know of the store. */
 export interface StoredTenants {
   get(id: string): TenantRecord | undefined;
-  ownerOf(handle: string): string | undefined;
+  /** Deleted ones too. */
+  ownersOf(handle: string): string[];
   hasHandleWithPrefix(prefix: string): boolean;
   isRevoked(digest: string): boolean;
 }
@@ -48,7 +49,7 @@ export class Directory {
   /** The living tenants that a handle leads to. More than one is a clash. */
   ownersOf({ handle, subject, scheme }: Omit<Claim, "path">): Map<string, Tenant> {
     const owners = new Map<string, Tenant>();
-    for (const id of [this.#configured.get(handle), this.stored.ownerOf(handle)]) {
+    for (const id of [this.#configured.get(handle), ...this.stored.ownersOf(handle)]) {
       const record = id === undefined ? undefined : this.find(id);
       if (id !== undefined && record && !record.deleted) owners.set(id, record.tenant);
     }
@@ -85,6 +86,12 @@ export class Directory {
       }
     }
     return report.findings;
+  }
+
+  /** Warns of each skill or extension that a tenant's overlay removes, but that nothing declares. */
+  idleRemovals({ card = {} }: Tenant): Finding[] {
+    const rules = this.config.lint.ignore.includes(REMOVES_NOTHING.id) ? [] : [REMOVES_NOTHING];
+    return new Report().run(rules, { config: this.config, overlay: card }).findings;
   }
 
   /** Every error that keeps a stored tenant from being served, at its place in the tenant. */

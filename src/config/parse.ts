@@ -72,7 +72,7 @@ export function parseWith<T>(
   const result = schema.safeParse(input, { error: expectation, reportInput: true });
   for (const issue of result.error?.issues ?? []) {
     const at = [...path, ...(issue.path as Path)];
-    const name = formatPath(at) || "This";
+    const name = formatPath(at) || "The content";
     if (issue.code === "unrecognized_keys") {
       for (const key of issue.keys) reportUnknownKey(key, issue.message.split(", "), at, report);
     } else if (issue.input === undefined) {

@@ -5,7 +5,7 @@ import { CARD_WARNINGS } from "../card/warning-rules.ts";
 import { ACCESS_RULES, SETTING_RULES } from "./config-rules.ts";
 import { EXTENSION_RULES } from "./extension-rules.ts";
 import { UNKNOWN_KEY } from "./parse.ts";
-import { CONFIGURED_TENANT, SHARED_CREDENTIAL, TENANT_RULES } from "./tenant-rules.ts";
+import { CONFIGURED_TENANT, REMOVES_NOTHING, SHARED_CREDENTIAL, TENANT_RULES } from "./tenant-rules.ts";
 
 export const BREAKING_CHANGE: Rule = {
   id: "breaking-change",
@@ -25,6 +25,7 @@ export const RULES: readonly Rule[] = [
   ...SETTING_RULES,
   ...ACCESS_RULES,
   ...TENANT_RULES,
+  REMOVES_NOTHING,
   SHARED_CREDENTIAL,
   CONFIGURED_TENANT,
   BREAKING_CHANGE,

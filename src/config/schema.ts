@@ -67,7 +67,10 @@ const authSchema = z.discriminatedUnion(
     strict({ type: z.literal("apiKey") }),
     strict({ type: z.literal("mtls") }),
   ],
-  { error: "a map whose type is jwt, introspection, apiKey or mtls" },
+  {
+    error: ({ code }) =>
+      code === "invalid_union" ? "jwt, introspection, apiKey or mtls" : "a map with a type",
+  },
 );
 export type Auth = z.output<typeof authSchema>;
 export type JwtAuth = Extract<Auth, { type: "jwt" }>;

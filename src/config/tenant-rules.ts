@@ -1,5 +1,6 @@
 import { type Check, didYouMean, type Report, type Rule } from "../card/findings.ts";
-import { own, type Path, quote } from "../card/json.ts";
+import { type JsonObject, own, type Path, quote } from "../card/json.ts";
+import { KEYED_LISTS, namedEntries } from "../card/overlay.ts";
 import { type Config, checksTokens, tokenSchemes } from "./config.ts";
 import type { Claim } from "./handles.ts";
 import type { Tenant } from "./tenant.ts";
@@ -15,7 +16,7 @@ export const TENANT_RULES: readonly Check<Subject>[] = [
     level: "error",
     structural: true,
     about: "A tenant names a profile that the config does not have.",
-    fix: "Add it under profiles, or take it off the tenant.",
+    fix: "Add it under profiles and deploy that, or take it off the tenant.",
     check({ config, tenant }, flag) {
       for (const [i, name] of tenant.profiles?.entries() ?? []) {
         if (own(config.profiles, name)) continue;
@@ -45,6 +46,25 @@ export const TENANT_RULES: readonly Check<Subject>[] = [
     },
   },
 ];
+
+export const REMOVES_NOTHING: Check<{ config: Pick<Config, "card" | "profiles">; overlay: JsonObject }> = {
+  id: "removes-nothing",
+  level: "warning",
+  about: "An overlay removes a skill or an extension that neither the card nor a profile declares.",
+  fix: "Correct its id or URI, or the tenant will still see what you meant to hide.",
+  check({ config, overlay }, flag) {
+    for (const list of KEYED_LISTS) {
+      const removals = namedEntries(overlay, list).filter(({ removes }) => removes);
+      if (removals.length === 0) continue;
+      const entries = [config.card, ...Object.values(config.profiles).map(({ card }) => card)].flatMap(
+        (card) => namedEntries(card, list),
+      );
+      const declared = new Set(entries.filter(({ removes }) => !removes).map(({ name }) => name));
+      for (const { name, path } of removals)
+        if (!declared.has(name)) flag(path, `There is no ${quote(name)} to remove.`);
+    }
+  },
+};
 
 export const SHARED_CREDENTIAL: Rule = {
   id: "shared-credential",

@@ -61,12 +61,12 @@ export const tenantSchema = strict({
 });
 export type Tenant = z.output<typeof tenantSchema>;
 
-export const TENANT_ID_FORM = `1 to ${LIMITS.tenantIdLength} characters, with no control character or outer space, and not ".", ".." or "__proto__"`;
+export const TENANT_ID_FORM = `1 to ${LIMITS.tenantIdLength} characters, in Unicode NFC, with no control character or outer space, and not ".", ".." or "__proto__"`;
 
 export function isTenantId(id: string): boolean {
   const isReserved = id === "." || id === ".." || id === "__proto__";
   const fits = id !== "" && id.length <= 2 * LIMITS.tenantIdLength && [...id].length <= LIMITS.tenantIdLength;
-  return fits && !isReserved && id.trim() === id && !/[\p{Cc}\p{Cs}]/u.test(id);
+  return fits && !isReserved && id.trim().normalize() === id && !/[\p{Cc}\p{Cs}]/u.test(id);
 }
 
 export const tenantIdSchema = z.string().refine(isTenantId, `a tenant id: ${TENANT_ID_FORM}`);

@@ -1,10 +1,14 @@
 import type { IncomingMessage } from "node:http";
+import { setImmediate } from "node:timers/promises";
 
 /** The request's whole body if it has at most `limit` bytes. Either way, the next reader still gets all of it. */
-export function peekBody(request: IncomingMessage, limit: number): Promise<Buffer | undefined> {
+export async function peekBody(request: IncomingMessage, limit: number): Promise<Buffer | undefined> {
   const { "content-length": length, "transfer-encoding": encoding } = request.headers;
   const isWorthReading = encoding !== undefined || (Number(length) > 0 && Number(length) <= limit);
-  if (!isWorthReading || !request.readable) return Promise.resolve(undefined);
+  if (!isWorthReading || !request.readable) return undefined;
+  // Listening to a body that has ended empty would use up its `end` event, so let the parser catch up first.
+  if (encoding !== undefined) await setImmediate();
+  if (request.complete && request.readableLength === 0) return undefined;
   return new Promise((resolve) => {
     const chunks: Buffer[] = [];
     let size = 0;

@@ -1,5 +1,5 @@
 import canonicalize from "canonicalize";
-import { type Field, type Messages, V1, V03 } from "../card/fields.ts";
+import { type Field, type Fields, type Messages, V1, V03 } from "../card/fields.ts";
 import { isEmpty, isObject, type Json, type JsonObject, own, put, sameJson } from "../card/json.ts";
 import { pythonJson } from "./python-json.ts";
 
@@ -12,7 +12,7 @@ export const DIALECTS: readonly Dialect[] = ["exact", "spec", "pruned", "python-
 export function signedPart(card: JsonObject, dialect: Dialect): JsonObject {
   if (dialect === "exact") return card;
   if (dialect === "spec") return project(card, "Card", V1);
-  const projected = project(card, "Card", dialect === "python-0.3" ? V03 : V1);
+  const projected = project(card, "Card", messagesOf(dialect));
   if (projected.protocolVersion === "0.3.0") delete projected.protocolVersion;
   if (projected.preferredTransport === "JSONRPC") delete projected.preferredTransport;
   return (prune(projected, dialect === "pruned") ?? {}) as JsonObject;
@@ -43,10 +43,20 @@ export function payloadsToSign(card: JsonObject): [exact: string, ...others: str
   return [exact, ...others];
 }
 
+export function messagesOf(dialect: Dialect): Messages {
+  return dialect === "python-0.3" ? V03 : V1;
+}
+
+export function fieldsOf(source: JsonObject, message: string, messages: Messages): Fields | undefined {
+  return (
+    (message === "Scheme" && typeof source.type === "string" && messages[`Scheme:${source.type}`]) ||
+    messages[message]
+  );
+}
+
 /** Keeps the fields of one generation, and drops nulls and the default values of plain fields. */
 function project(source: JsonObject, message: string, messages: Messages): JsonObject {
-  const byType = message === "Scheme" && typeof source.type === "string" && messages[`Scheme:${source.type}`];
-  const fields = byType || messages[message];
+  const fields = fieldsOf(source, message, messages);
   const result: JsonObject = {};
   for (const key of Object.keys(source)) {
     const field = own(fields, key);

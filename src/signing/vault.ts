@@ -74,7 +74,8 @@ export class Vault {
     return { kid, alg, publicJwk: { ...publicJwk, kid, alg, use: "sig" }, sealed };
   }
 
-  async signer({ kid, alg, sealed = "" }: KeyMaterial): Promise<Signer> {
+  async signer({ kid, alg, sealed }: KeyMaterial): Promise<Signer> {
+    if (sealed === undefined) throw new Error(`The private key of ${kid} has been destroyed.`);
     const jwk = JSON.parse(await this.unseal(sealed, `key/${kid}`));
     return { kid, alg, privateKey: (await importJWK(jwk, alg, { extractable: false })) as CryptoKey };
   }

@@ -1,5 +1,5 @@
 import type { AdminRequest } from "../api/operations.ts";
-import { invalid, Problem } from "../api/problem.ts";
+import { invalid, MAX_FINDINGS, Problem } from "../api/problem.ts";
 import type { Result } from "../api/results.ts";
 import { Report } from "../card/findings.ts";
 import { own, quote } from "../card/json.ts";
@@ -104,7 +104,13 @@ export const TENANT_HANDLERS: Handlers<Names> = {
       commitWrites(parts, plan, () =>
         record(parts.db, actor, "tenants.apply", { put: ids(false), deleted: ids(true) }),
       );
-    return { body: { ...plan.counts, subjectScheme: parts.directory.subjectScheme ?? null } };
+    return {
+      body: {
+        ...plan.counts,
+        warnings: plan.warnings.slice(0, MAX_FINDINGS),
+        subjectScheme: parts.directory.subjectScheme ?? null,
+      },
+    };
   },
 
   getTenant: find,
@@ -185,16 +191,17 @@ export const TENANT_HANDLERS: Handlers<Names> = {
         "not_found",
         `${quote(id)} has no live key with that label or digest. \`cardseal tenants show\` lists them.`,
       );
-    if (another) throw new Problem(409, "ambiguous", "Several keys match. Name one by its digest.");
+    if (another)
+      throw new Problem(
+        409,
+        "ambiguous",
+        `Several keys match, such as ${shortDigest(digest)} and ${shortDigest(another)}; the first is the older. Name one by its digest.`,
+      );
     const stored = tenants.get(id);
     tenants.change((revision) => {
       tenants.revokeApiKey(digest, id, Date.now());
       if (stored)
-        tenants.write(
-          { ...stored, revision, tenant: tenants.withoutRevokedKeys(stored.tenant) },
-          stored,
-          (handle) => !tenants.ownerOf(handle),
-        );
+        tenants.write({ ...stored, revision, tenant: tenants.withoutRevokedKeys(stored.tenant) }, stored);
       record(db, request.actor, "tenant.revoke-key", { id, key: shortDigest(digest) });
     });
     return { body: { revoked: digest } };

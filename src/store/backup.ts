@@ -6,7 +6,7 @@ import { record } from "./audit.ts";
 import type { Row } from "./database.ts";
 import { badCursor, takePage } from "./paging.ts";
 import type { Handlers, Parts } from "./parts.ts";
-import { fromRow, type TenantRow } from "./tenant-table.ts";
+import { fromRow, type StoredTenant, type TenantRow } from "./tenant-table.ts";
 
 export const BACKUP_FORMAT = 1;
 const PURPOSE = `backup/${BACKUP_FORMAT}`;
@@ -50,9 +50,10 @@ export const BACKUP_HANDLERS: Handlers<"backup" | "restore"> = {
     const [backup, index, at, after] = await positionAt(params.cursor, vault);
     const [table, column] = TABLES[at] ?? TABLES[0];
     if (index === 0) record(parts.db, actor, "backup", { backup });
+    const rest = after === null ? [] : [after];
     const found = parts.db.each(
-      `SELECT * FROM ${table} WHERE ${column} > coalesce(?, -1) ORDER BY ${column}`,
-      after,
+      `SELECT * FROM ${table} ${after === null ? "" : `WHERE ${column} > ?`} ORDER BY ${column}`,
+      ...rest,
     );
     const { rows, more } = takePage(found, PART_ROWS);
     const last = !more && at === TABLES.length - 1;
@@ -103,37 +104,31 @@ async function merge(
   { actor, params }: AdminRequest<"restore">,
 ): Promise<void> {
   const { db, tenants, publisher, survey } = parts;
+  if (index === 0) record(db, actor, "restore", { backup, withKeys: params.withKeys });
   if (table === "keys") {
     const keys = rows.map((row): Key => JSON.parse(row.key as string));
-    await publisher.change({ type: "restore", keys, withKeys: params.withKeys }, { actor });
+    return publisher.change({ type: "restore", keys, withKeys: params.withKeys }, { actor });
   }
   tenants.change(() => {
-    for (const row of table === "keys" ? [] : rows) {
-      if (table === "tenants") mergeTenant(parts, row as TenantRow);
-      else
-        db.run(
-          `INSERT OR IGNORE INTO ${table} VALUES (${Object.keys(row)
-            .map(() => "?")
-            .join()})`,
-          ...Object.values(row),
-        );
+    if (table === "tenants") {
+      for (const row of rows) mergeTenant(parts, fromRow(row as TenantRow));
+      return survey.restart();
     }
-    if (table === "tenants") survey.restart();
-    if (index === 0) record(db, actor, "restore", { backup, withKeys: params.withKeys });
+    // The names are ours: the part was authenticated when it was opened.
+    for (const row of rows) {
+      const columns = Object.keys(row);
+      db.run(
+        `INSERT OR IGNORE INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`,
+        ...Object.values(row),
+      );
+    }
   });
 }
 
-/** The later write wins, except that a deleted tenant stays deleted and a living one keeps its credentials. */
-function mergeTenant({ tenants, config }: Parts, row: TenantRow): void {
-  const mine = tenants.get(row.id);
-  if (
-    mine
-      ? mine.deleted || mine.revision >= row.revision
-      : Object.hasOwn(config.tenants, row.id) && !row.deleted
-  )
-    return;
-  tenants.write(fromRow(row), mine, (handle) => {
-    const owner = tenants.ownerOf(handle);
-    return owner === undefined || (!row.deleted && tenants.get(owner)?.deleted === true);
-  });
+/** The later write wins, except that a deleted tenant stays deleted. */
+function mergeTenant({ tenants, config }: Parts, saved: StoredTenant): void {
+  const mine = tenants.get(saved.id);
+  const isOutdated = mine !== undefined && (mine.deleted || mine.revision >= saved.revision);
+  const hasMovedToConfig = !saved.deleted && Object.hasOwn(config.tenants, saved.id);
+  if (!isOutdated && !hasMovedToConfig) tenants.write(saved, mine);
 }

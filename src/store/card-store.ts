@@ -27,7 +27,7 @@ export interface Store {
   /** The publication comes along only if it is newer than `known`. */
   sync(
     known: number,
-  ): Promise<{ revisions: Revisions; publication?: Publication | undefined; fault?: string | undefined }>;
+  ): Promise<{ revisions: Revisions; publication?: Publication | undefined; isLocked: boolean }>;
   extendedCard(request: CardRequest): Promise<{ revisions: Revisions; outcome: ExtendedCard | Refusal }>;
   admin(
     name: OperationName,
@@ -64,7 +64,7 @@ export class CardStore extends DurableObject<Env> implements Store {
     await publisher.catchUp();
     this.#schedule();
     const publication = publisher.revision > known ? publisher.publication() : undefined;
-    return { revisions: this.#revisions(), publication, fault: publisher.fault };
+    return { revisions: this.#revisions(), publication, isLocked: publisher.fault !== undefined };
   }
 
   async extendedCard(request: CardRequest): ReturnType<Store["extendedCard"]> {

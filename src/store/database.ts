@@ -5,7 +5,7 @@ const MIGRATIONS: readonly string[] = [
    CREATE TABLE tenants (
      id TEXT PRIMARY KEY, tenant TEXT NOT NULL, deleted INTEGER NOT NULL, revision INTEGER NOT NULL
    ) WITHOUT ROWID;
-   CREATE TABLE handles (handle TEXT PRIMARY KEY, tenant TEXT NOT NULL) WITHOUT ROWID;
+   CREATE TABLE handles (handle TEXT NOT NULL, tenant TEXT NOT NULL, PRIMARY KEY (handle, tenant)) WITHOUT ROWID;
    CREATE TABLE revoked_api_keys (digest TEXT PRIMARY KEY, tenant TEXT NOT NULL, at INTEGER NOT NULL) WITHOUT ROWID;
    CREATE TABLE broken_tenants (id TEXT PRIMARY KEY) WITHOUT ROWID;
    CREATE TABLE cards (digest TEXT PRIMARY KEY, version TEXT NOT NULL, payload TEXT NOT NULL);

@@ -1,8 +1,11 @@
 import { FALLBACK_KEY } from "../api/publication.ts";
 import { MINUTE, SECOND } from "../signing/time.ts";
 import type { Database } from "./database.ts";
+import { within } from "./deadline.ts";
 import { log, messageOf } from "./log.ts";
 import type { Publisher } from "./publisher.ts";
+
+const DEADLINE = 5 * SECOND;
 
 /** Keeps a copy of the publication in KV, for when the object cannot be reached. */
 export class Fallback {
@@ -34,21 +37,37 @@ export class Fallback {
   /** Never rejects. One write at a time, so that an older copy cannot land on top of a newer one. */
   flush(): Promise<void> {
     if (!this.pending) return Promise.resolve();
-    // If the write hangs, the alarm looks again later and not in a loop.
-    this.#notBefore = Date.now() + 5 * SECOND;
+    // While a write is under way, the alarm has nothing to do.
+    this.#notBefore = Date.now() + DEADLINE;
     this.#writing ??= this.#write().finally(() => {
       this.#writing = undefined;
     });
     return this.#writing;
   }
 
+  async #put(value: string): Promise<void> {
+    const put = this.#kv.put(FALLBACK_KEY, value);
+    await within(DEADLINE, put).catch((error: unknown) => {
+      // A write that was given up on may still land, on top of a newer one.
+      put.then(
+        () => this.#note(0),
+        () => {},
+      );
+      throw error;
+    });
+  }
+
+  #note(written: number): void {
+    this.#db.set("fallback", written);
+    this.#written = written;
+  }
+
   async #write(): Promise<void> {
     try {
       while (this.pending) {
         const { revision } = this.#publisher;
-        await this.#kv.put(FALLBACK_KEY, JSON.stringify(this.#publisher.publication()));
-        this.#db.set("fallback", revision);
-        this.#written = revision;
+        await this.#put(JSON.stringify(this.#publisher.publication()));
+        this.#note(revision);
       }
       this.#failures = 0;
       this.#notBefore = 0;

@@ -143,9 +143,12 @@ export class Publisher {
         this.#config.card.version,
         signers.map(({ kid }) => kid),
       );
-      const { type, keys: _, ...detail } = { keys: undefined, ...command };
-      if (events.length > 0)
-        record(db, actor, `keys.${type === "catch-up" ? "scheduled" : type}`, { ...detail, changes: events });
+      const action = `keys.${command.type === "catch-up" ? "scheduled" : command.type}`;
+      const detail = {
+        ...("force" in command && { force: command.force }),
+        ...("reason" in command && { reason: command.reason }),
+      };
+      if (events.length > 0) record(db, actor, action, { ...detail, changes: events });
     });
     this.ring = { keys, terms };
     this.signers = signers;
@@ -169,6 +172,6 @@ export class Publisher {
 }
 
 function notReady(readyAt: number, now: number): Problem {
-  const detail = `The next key is too new: verifiers may lack it until ${iso(readyAt)}, in ${spoken(readyAt - now)}. Wait, or force the rotation.`;
+  const detail = `The next key is too new: verifiers may lack it until ${iso(readyAt)}, in ${spoken(readyAt - now)}. Wait, or rotate with --force (force=true).`;
   return new Problem(409, "next_key_not_ready", detail, { retryAfter: Math.ceil((readyAt - now) / SECOND) });
 }

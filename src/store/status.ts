@@ -31,6 +31,7 @@ export function statusOf(parts: Parts, workerConfigId: string): Result<"status">
       );
     }
   }
+  if (!survey.done) note("checking", "The stored tenants are still being tried on this config. Ask again.");
   for (const { id, message } of broken)
     note("tenant", `The tenant ${quote(id)} cannot get its card. ${message}`);
 

@@ -48,8 +48,10 @@ export class TenantTable implements StoredTenants {
     return this.#db.each<TenantRow>("SELECT * FROM tenants WHERE id > ? ORDER BY id", id);
   }
 
-  ownerOf(handle: string): string | undefined {
-    return this.#db.first<{ tenant: string }>("SELECT tenant FROM handles WHERE handle = ?", handle)?.tenant;
+  ownersOf(handle: string): string[] {
+    return this.#db
+      .all<{ tenant: string }>("SELECT tenant FROM handles WHERE handle = ?", handle)
+      .map(({ tenant }) => tenant);
   }
 
   hasHandleWithPrefix(prefix: string): boolean {
@@ -65,14 +67,13 @@ export class TenantTable implements StoredTenants {
   }
 
   /** Runs writes as one transaction under a new revision. */
-  change<T>(work: (revision: number) => T): T {
+  change(work: (revision: number) => void): void {
     const before = this.#tally;
     this.#tally = { ...before, revision: Math.max(before.revision + 1, Date.now()) };
     try {
-      return this.#db.transaction(() => {
-        const result = work(this.revision);
+      this.#db.transaction(() => {
+        work(this.revision);
         this.#db.set("tenants", this.#tally);
-        return result;
       });
     } catch (error) {
       this.#tally = before;
@@ -80,15 +81,8 @@ export class TenantTable implements StoredTenants {
     }
   }
 
-  /**
-   * Within `change`: replaces `old` with `record`. It takes over the handles that `record` lists,
-   * except those for which `mayTake` says no.
-   */
-  write(
-    record: StoredTenant,
-    old: StoredTenant | undefined,
-    mayTake: (handle: string) => boolean = () => true,
-  ): void {
+  /** Within `change`: replaces `old` with `record`. */
+  write(record: StoredTenant, old: StoredTenant | undefined): void {
     const { id, tenant, deleted, revision } = record;
     if (old) this.erase(old);
     this.#db.run(
@@ -99,7 +93,7 @@ export class TenantTable implements StoredTenants {
       revision,
     );
     for (const { handle } of listedClaims(tenant)) {
-      if (mayTake(handle)) this.#db.run("INSERT OR REPLACE INTO handles VALUES (?, ?)", handle, id);
+      this.#db.run("INSERT OR IGNORE INTO handles VALUES (?, ?)", handle, id);
     }
     if (!deleted) this.#tally.living++;
   }

@@ -3,12 +3,11 @@ import type { Result } from "../api/results.ts";
 import { findSecrets } from "../card/check.ts";
 import { type Finding, Report, under } from "../card/findings.ts";
 import { type Path, quote, sameJson } from "../card/json.ts";
-import { formatBytes, LIMITS } from "../card/limits.ts";
+import { formatBytes, isTooLarge, LIMITS } from "../card/limits.ts";
 import { READING } from "../card/reading-rules.ts";
 import { allClaims } from "../config/handles.ts";
 import type { Tenant } from "../config/tenant.ts";
 import { claimAll } from "../config/tenant-rules.ts";
-import { utf8 } from "../signing/digest.ts";
 import type { Parts } from "./parts.ts";
 import type { StoredTenant } from "./tenant-table.ts";
 
@@ -21,7 +20,8 @@ export interface Put {
 
 export interface Plan {
   writes: { id: string; tenant: Tenant; deleted: boolean; old: StoredTenant | undefined }[];
-  counts: Omit<Result<"applyTenants">, "subjectScheme">;
+  counts: Omit<Result<"applyTenants">, "subjectScheme" | "warnings">;
+  warnings: Finding[];
 }
 
 /** Checks a set of writes as a whole, on top of `findings`, and throws every fault. It writes nothing. */
@@ -38,6 +38,7 @@ export function planWrites(
     throw new Problem(422, "invalid", "One id appears twice in this request.");
   const plan: Plan = {
     writes: [],
+    warnings: [],
     counts: { created: 0, updated: 0, unchanged: 0, deleted: 0, revokedKeysSkipped: 0 },
   };
   const owners = new Map<string, string>();
@@ -47,8 +48,7 @@ export function planWrites(
     const living = old?.deleted ? undefined : old?.tenant;
     const apiKeys = given.apiKeys ?? living?.apiKeys;
     const tenant = tenants.withoutRevokedKeys(apiKeys ? { ...given, apiKeys } : given);
-    const text = JSON.stringify(tenant);
-    if (text.length * 3 > LIMITS.cardBytes && utf8(text).length > LIMITS.cardBytes) {
+    if (isTooLarge(tenant)) {
       report.add(
         READING.limit,
         path,
@@ -63,6 +63,7 @@ export function planWrites(
 
     const outcome = living === undefined ? "created" : sameJson(living, tenant) ? "unchanged" : "updated";
     plan.counts[outcome]++;
+    plan.warnings.push(...under([...path, "card"], directory.idleRemovals(tenant)));
     plan.counts.revokedKeysSkipped +=
       (given.apiKeys?.length ?? 0) - (given.apiKeys ? (tenant.apiKeys?.length ?? 0) : 0);
     if (outcome !== "unchanged") plan.writes.push({ id, tenant, deleted: false, old });
@@ -73,8 +74,7 @@ export function planWrites(
     const old = tenants.get(id);
     if (old === undefined || old.deleted) continue;
     const { subjects } = old.tenant;
-    // First, so that a put in the same request can take over a subject.
-    plan.writes.unshift({ id, tenant: subjects ? { subjects } : {}, deleted: true, old });
+    plan.writes.push({ id, tenant: subjects ? { subjects } : {}, deleted: true, old });
     plan.counts.deleted++;
   }
   if (tenants.living + plan.counts.created - plan.counts.deleted > LIMITS.storedTenants) {

@@ -47,7 +47,7 @@ const ERRORS = {
     status: 400,
     code: -32600,
     grpc: "INVALID_ARGUMENT",
-    message: 'A request needs "jsonrpc": "2.0", and a string or number as its id.',
+    message: 'A request needs "jsonrpc": "2.0", and any id that it has must be a string or a number.',
   },
   UNSUPPORTED_OPERATION: {
     status: 400,

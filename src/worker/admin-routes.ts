@@ -13,6 +13,7 @@ import { within } from "../store/deadline.ts";
 import type { Env } from "../store/env.ts";
 import { log, messageOf } from "../store/log.ts";
 import { matchAdminToken } from "./admin-token.ts";
+import { decodeSegment } from "./card-paths.ts";
 import type { Replica } from "./replica.ts";
 import { NO_STORE, problemResponse } from "./responses.ts";
 import { storeOf } from "./store-client.ts";
@@ -56,7 +57,12 @@ export class AdminRoutes {
         actor,
         configId: this.#config.id,
       };
-      const answer = await this.#ask(env, match.name, asked, method !== "GET");
+      const answer = await this.#ask(
+        env,
+        match.name,
+        asked,
+        method !== "GET" && match.params.dryRun !== "true",
+      );
       if ("problem" in answer) return problemResponse(answer.problem, HEADERS);
       return new Response(answer.json, {
         headers: {
@@ -104,14 +110,6 @@ async function authenticate(request: Request, env: Env): Promise<string> {
   throw new Problem(401, "unauthorized", `Send the Worker's ${ADMIN_TOKEN} as "Authorization: Bearer …".`);
 }
 
-function decodeSegment(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    throw new Problem(400, "bad_path", "The path is not percent-encoded UTF-8.");
-  }
-}
-
 async function parse(match: Match, request: Request): Promise<Pick<AdminRequest, "params" | "body">> {
   const operation: Operation = OPERATIONS[match.name];
   const report = new Report();
@@ -130,7 +128,8 @@ async function readJson(request: Request): Promise<unknown> {
   let text: string;
   let value: unknown;
   try {
-    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes) || "{}";
+    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: false }).decode(bytes);
+    if (text === "") return undefined;
     value = JSON.parse(text);
   } catch {
     // The parser's own message would repeat a piece of the body.

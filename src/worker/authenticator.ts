@@ -40,13 +40,14 @@ export class Authenticator {
     return this.schemes.map(({ carrier }) => presentedAt(carrier, request, search));
   }
 
-  /** A value that a scheme rejects is passed over: it may be meant for another scheme at the same place. */
+  /** Each value must pass some scheme. It need not pass all that share its place. */
   async authenticate(values: readonly string[], env: Env): Promise<Caller | Refusal> {
     if (values.some((value) => value.length > LIMITS.credentialLength))
       return { status: 401, reason: "credential over the limit of 16 KiB" };
     const adminTokens = readSecretList(ADMIN_TOKEN, env.CARDSEAL_ADMIN_TOKEN).values ?? [];
     const proofs: Proof[] = [];
     const reasons: string[] = [];
+    const unproven = new Set(values.filter(Boolean));
     let until = Number.POSITIVE_INFINITY;
     for (const [i, scheme] of this.schemes.entries()) {
       const value = values[i];
@@ -61,6 +62,7 @@ export class Authenticator {
           reasons.push(`${scheme.name}: ${checked}`);
         } else {
           proofs.push(checked.proof);
+          unproven.delete(value);
           until = Math.min(until, checked.until);
         }
       } catch (error) {
@@ -68,7 +70,7 @@ export class Authenticator {
         throw error;
       }
     }
-    return proofs.length > 0
+    return unproven.size === 0
       ? { proofs, until, id: JSON.stringify(proofs) }
       : { status: 401, reason: reasons.join("; ") };
   }

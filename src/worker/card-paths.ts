@@ -2,6 +2,7 @@ import { CARD_CALLS } from "../card/calls.ts";
 import type { Generation } from "../card/hybrid.ts";
 import { isObject, type Json } from "../card/json.ts";
 import { entriesAt } from "../card/overlay.ts";
+import { parseUrl } from "../card/urls.ts";
 import { basePathOf, type Config, overlaysOf } from "../config/config.ts";
 
 /** A path that leads to an interface, and the `{tenant}` segment in it, still percent-encoded. */
@@ -20,9 +21,9 @@ export class CardPaths {
     this.#rest = new Set([basePathOf(config)]);
     const cards: Json[] = [config.card, ...overlaysOf(config).map(([, overlay]) => overlay)];
     for (const entry of cards.flatMap((card) => entriesAt(card, ["supportedInterfaces"])).filter(isObject)) {
-      const paths = { JSONRPC: this.#rpc, "HTTP+JSON": this.#rest }[String(entry.protocolBinding)];
-      if (paths instanceof Set && URL.canParse(String(entry.url)))
-        paths.add(trimmed(new URL(String(entry.url)).pathname));
+      const url = typeof entry.url === "string" ? parseUrl(entry.url) : undefined;
+      if (url && entry.protocolBinding === "JSONRPC") this.#rpc.add(trimmed(url.pathname));
+      if (url && entry.protocolBinding === "HTTP+JSON") this.#rest.add(trimmed(url.pathname));
     }
   }
 
@@ -45,4 +46,13 @@ function match(interfaces: ReadonlySet<string>, path: string): Routed | undefine
   if (interfaces.has(path)) return { segment: "" };
   const cut = path.lastIndexOf("/");
   return cut >= 0 && interfaces.has(path.slice(0, cut)) ? { segment: path.slice(cut + 1) } : undefined;
+}
+
+/** Undefined if it is not percent-encoded UTF-8. */
+export function decodeSegment(segment: string): string | undefined {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return undefined;
+  }
 }

@@ -18,11 +18,12 @@ export function schemesOf(config: Config): Scheme[] {
 
 /** The request headers that may carry a credential, for `Vary`. */
 export function credentialHeaders(schemes: readonly Scheme[]): string[] {
-  const names = schemes.map(
-    ({ carrier }) =>
-      ({ header: carrier.name, cookie: "Cookie", authorization: "Authorization" })[carrier.in as string],
-  );
-  return [...new Set(names.filter((name) => name !== undefined))];
+  const names = schemes.flatMap(({ carrier }) => {
+    if (carrier.in === "header") return carrier.name;
+    if (carrier.in === "cookie") return "Cookie";
+    return carrier.in === "authorization" ? "Authorization" : [];
+  });
+  return [...new Set(names)];
 }
 
 /** What a request presents at one carrier, or "" for nothing. For TLS it is the verified certificate's fingerprint. */
@@ -57,7 +58,7 @@ function fromAuthorization(header: string, scheme: string): string {
     // The key is the password or, as `curl -u KEY:` sends it, the only thing there is.
     return pair.slice(pair.indexOf(":") + 1) || pair.slice(0, -1);
   } catch {
-    return value;
+    return "";
   }
 }
 

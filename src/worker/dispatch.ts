@@ -71,7 +71,7 @@ export function createHandler(config: Config): Handler {
     const end = url.indexOf("?", start);
     const path = end < 0 ? url.slice(start) : url.slice(start, end);
     const search = end < 0 ? "" : url.slice(end);
-    const document = publicRoutes.paths.get(path);
+    const document = publicRoutes.documentAt(path, request);
     return document
       ? publicRoutes.handle(document, request, search, env, context)
       : route(request, path, search, env, context).catch(failed);

@@ -11,7 +11,8 @@ import { log } from "../store/log.ts";
 import { a2aError, REASON_BY_STATUS, type Reason } from "./a2a-errors.ts";
 import { requestedVersion } from "./a2a-version.ts";
 import { Authenticator } from "./authenticator.ts";
-import { credentialHeaders } from "./credentials.ts";
+import { decodeSegment } from "./card-paths.ts";
+import { credentialHeaders, presentedAt } from "./credentials.ts";
 import type { Replica } from "./replica.ts";
 import { NO_STORE, OPEN_CORS } from "./responses.ts";
 import { type HeldCard, TenantCards } from "./tenant-cards.ts";
@@ -63,17 +64,11 @@ export class ExtendedRoutes {
     if (fault) return a2aError(fault, id, this.#headers);
 
     const values = this.#authenticator.presented(request, search);
-    if (!values.some(Boolean))
-      return this.#refuse({ status: 401, reason: "no credential" }, id, request, false);
+    if (!values.some(Boolean)) return this.#refuse({ status: 401, reason: "no credential" }, id, request);
     const card = await this.#cards.find(request, values, generation, env, context);
-    if ("status" in card) return this.#refuse(card, id, request, true);
+    if ("status" in card) return this.#refuse(card, id, request);
     if (!this.#routesTo(card, call))
-      return this.#refuse(
-        { status: 403, reason: "the tenant parameter is not the caller's" },
-        id,
-        request,
-        true,
-      );
+      return this.#refuse({ status: 403, reason: "the tenant parameter is not the caller's" }, id, request);
     if (card.bytes === undefined) return a2aError("VERSION_NOT_SUPPORTED", id, this.#headers);
 
     const echo = echoExtensions(request, generation, card);
@@ -94,7 +89,7 @@ export class ExtendedRoutes {
 
   /** What is wrong with a call whoever makes it. */
   #faultOf(request: Request, { rpc, search, generation }: CardCall): Reason | undefined {
-    if (rpc && (rpc.jsonrpc !== "2.0" || (typeof rpc.id === "object" && rpc.id !== null)))
+    if (rpc && (rpc.jsonrpc !== "2.0" || !["string", "number"].includes(typeof (rpc.id ?? ""))))
       return "INVALID_REQUEST";
     const params = rpc?.params ?? {};
     if (!isObject(params) || typeof (params.tenant ?? "") !== "string") return "INVALID_PARAMS";
@@ -110,7 +105,7 @@ export class ExtendedRoutes {
   #routesTo({ tenant, routes }: HeldCard, { segment, search, rpc }: CardCall): boolean {
     const named = [
       (rpc?.params as JsonObject | undefined)?.tenant,
-      segment && decoded(segment),
+      segment && (decodeSegment(segment) ?? segment),
       ...(search ? new URLSearchParams(search).getAll("tenant") : []),
     ];
     const isPublicRoute = (name: Json): boolean =>
@@ -120,17 +115,12 @@ export class ExtendedRoutes {
     );
   }
 
-  #refuse(
-    { status, reason, scopes }: Refusal,
-    id: Json | undefined,
-    request: Request,
-    presented: boolean,
-  ): Response {
+  #refuse({ status, reason, scopes }: Refusal, id: Json | undefined, request: Request): Response {
     // A flood is turned away without a line each.
     if (status !== 429)
       log("card.refused", { status, reason, address: request.headers.get("cf-connecting-ip") });
     const headers = { ...this.#headers };
-    if (status === 401) headers["www-authenticate"] = this.#challenges(request, presented);
+    if (status === 401) headers["www-authenticate"] = this.#challenges(request);
     if (scopes)
       headers["www-authenticate"] =
         `Bearer error="insufficient_scope", scope="${scopes.join(" ").replace(/[^ !#-[\]-~]/g, "")}"`;
@@ -138,30 +128,18 @@ export class ExtendedRoutes {
     return a2aError(REASON_BY_STATUS[status], id, headers);
   }
 
-  /** RFC 6750 3.1: no error code unless a token was sent. */
-  #challenges(request: Request, presented: boolean): string {
-    const sentToken = presented && /^Bearer /i.test(request.headers.get("authorization") ?? "");
-    const byWord: Record<string, string> = {
-      bearer: `Bearer realm="a2a"${sentToken ? ', error="invalid_token"' : ""}`,
-      basic: 'Basic realm="a2a"',
-    };
-    const challenges = this.#authenticator.schemes.map(({ carrier }) => {
-      if (carrier.in === "authorization") return byWord[carrier.name];
-      return carrier.in === "tls"
-        ? 'ClientCertificate realm="a2a"'
-        : `ApiKey in="${carrier.in}", name="${encodeURIComponent(carrier.name)}"`;
+  /** RFC 6750: Bearer first, since many clients read only one, and no error code unless a token was sent. */
+  #challenges(request: Request): string {
+    const carriers = this.#authenticator.schemes.map(({ carrier }) => carrier);
+    const bearer = carriers.find((carrier) => carrier.in === "authorization" && carrier.name === "bearer");
+    const challenges = (bearer ? [bearer, ...carriers] : carriers).map((carrier) => {
+      if (carrier.in === "tls") return 'ClientCertificate realm="a2a"';
+      if (carrier.in !== "authorization")
+        return `ApiKey in="${carrier.in}", name="${encodeURIComponent(carrier.name)}"`;
+      if (carrier.name === "basic") return 'Basic realm="a2a"';
+      return `Bearer realm="a2a"${presentedAt(carrier, request, "") && ', error="invalid_token"'}`;
     });
-    return [...new Set(challenges)]
-      .sort((a, b) => Number(b?.startsWith("Bearer")) - Number(a?.startsWith("Bearer")))
-      .join(", ");
-  }
-}
-
-function decoded(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    return segment;
+    return [...new Set(challenges)].join(", ");
   }
 }
 

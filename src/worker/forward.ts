@@ -28,10 +28,12 @@ export async function forward(
   // `target` is joined as text and starts with a slash, so no path can change the host.
   const to = upstream === "route" ? request.url : upstream + target;
   // Following a redirect would send the caller's credentials along.
+  const { method, headers } = request;
+  // The runtime sends no body with these two, not even an empty one.
   const outgoing = new Request(to, {
-    method: request.method,
-    headers: request.headers,
-    body,
+    method,
+    headers,
+    body: method === "GET" || method === "HEAD" ? null : body,
     redirect: "manual",
   });
   outgoing.headers.set(MARK, url);

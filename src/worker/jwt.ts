@@ -58,7 +58,9 @@ export class JwtChecker {
   async #keySet(): Promise<JWTVerifyGetKey> {
     const now = Date.now();
     if (this.#keys && now - this.#keys.discoveredAt < HOUR) return this.#keys.find;
-    const url = this.#auth.jwksUrl ?? (await discoverJwksUrl(this.#auth.issuer));
+    // A discovery that fails is no reason to give up keys whose address is known.
+    const known = (error: unknown): string | Promise<never> => this.#keys?.url ?? Promise.reject(error);
+    const url = this.#auth.jwksUrl ?? (await discoverJwksUrl(this.#auth.issuer).catch(known));
     const options = { [customFetch]: fetchFromProvider, cooldownDuration: 5 * SECOND };
     const find = this.#keys?.url === url ? this.#keys.find : createRemoteJWKSet(new URL(url), options);
     this.#keys = { find, url, discoveredAt: now };

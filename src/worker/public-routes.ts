@@ -6,6 +6,8 @@ import { basePathOf, type Config } from "../config/config.ts";
 import { PAGE_HEADERS, PAGE_VERSION, pageHtml } from "../page/shell.ts";
 import { type Bytes, utf8 } from "../signing/digest.ts";
 import { maxAgeAt } from "../signing/key-ring.ts";
+import { MASTER_KEY } from "../signing/secrets.ts";
+import { SECOND, seconds } from "../signing/time.ts";
 import type { Env } from "../store/env.ts";
 import { requestedVersion } from "./a2a-version.ts";
 import type { Replica } from "./replica.ts";
@@ -18,6 +20,7 @@ interface Prepared {
   bytes: Bytes;
   etag: string;
   maxAge: number;
+  modifiedAt: number;
   ok: ResponseInit;
   notModified: ResponseInit;
 }
@@ -25,7 +28,8 @@ interface Prepared {
 /** Serves the publication from memory. Nothing here signs or canonicalizes. */
 export class PublicRoutes {
   /** By whole path. */
-  readonly paths: ReadonlyMap<string, DocumentName>;
+  readonly #paths: ReadonlyMap<string, DocumentName>;
+  readonly #home: readonly string[];
   readonly #config: Config;
   readonly #replica: Replica;
   #preparedFrom: Publication | undefined;
@@ -33,17 +37,24 @@ export class PublicRoutes {
 
   constructor(config: Config, replica: Replica) {
     const base = basePathOf(config);
-    const home = config.upstream ? [] : ["", "/"];
+    this.#home = config.upstream ? [] : [base, `${base}/`];
     const paths: [string, DocumentName][] = [
       [WELL_KNOWN.card, "card"],
       [WELL_KNOWN.olderCard, "card"],
       [config.paths.jwks, "jwks"],
       [WELL_KNOWN.keyHistory, "keyHistory"],
-      ...[WELL_KNOWN.page, ...home].map((path): [string, DocumentName] => [path, "page"]),
+      [WELL_KNOWN.page, "page"],
     ];
-    this.paths = new Map(paths.map(([path, name]) => [base + path, name]));
+    this.#paths = new Map(paths.map(([path, name]) => [base + path, name]));
     this.#config = config;
     this.#replica = replica;
+  }
+
+  /** The page also stands at the root, where a POST may still be for a JSON-RPC interface. */
+  documentAt(path: string, request: Request): DocumentName | undefined {
+    return (
+      this.#paths.get(path) ?? (this.#home.includes(path) && request.method !== "POST" ? "page" : undefined)
+    );
   }
 
   handle(
@@ -66,10 +77,10 @@ export class PublicRoutes {
   }
 
   #respond(asked: DocumentName, request: Request, search: string, now: number): Response {
-    const { publication, fault } = this.#replica;
+    const { publication, isLocked } = this.#replica;
     if (publication === undefined || now >= publication.expiresAt) {
-      const detail =
-        fault ?? "The store cannot be reached, and there is no copy whose signatures are still valid.";
+      const cause = isLocked ? `${MASTER_KEY} is missing, too short or wrong` : "the store cannot be reached";
+      const detail = `There is no card whose signatures are valid: ${cause}. \`cardseal status\` says more.`;
       return problemResponse(new Problem(503, "no_card", detail, { retryAfter: 10 }).body, OPEN_CORS);
     }
     // Most 1.0 clients name no version either, which is why the default is a card that both can read.
@@ -77,29 +88,28 @@ export class PublicRoutes {
       asked === "card" &&
       publication.documents.hybrid &&
       !/^1(\.|$)/.test(requestedVersion(request, search) ?? "");
-    const { bytes, etag, ok, notModified } = this.#prepare(
-      isHybrid ? "hybrid" : asked,
-      publication,
-      maxAgeAt(publication, now),
-    );
+    const { bytes, etag, ok, notModified } = this.#prepare(isHybrid ? "hybrid" : asked, publication, now);
     return isUnchanged(request.headers, etag, publication.modifiedAt)
       ? new Response(null, notModified)
       : new Response(bytes, ok);
   }
 
-  #prepare(name: DocumentName, publication: Publication, maxAge: number): Prepared {
+  #prepare(name: DocumentName, publication: Publication, now: number): Prepared {
     if (this.#preparedFrom !== publication) {
       this.#preparedFrom = publication;
       this.#prepared = {};
     }
     const kept = this.#prepared[name];
-    if (kept?.maxAge === maxAge) return kept;
+    const maxAge = maxAgeAt(publication, now);
+    // A burst of changes runs ahead of the clock, and RFC 9110 8.8.2.1 allows no date in the future.
+    const modifiedAt = Math.min(publication.modifiedAt, seconds(now) * SECOND);
+    if (kept?.maxAge === maxAge && kept.modifiedAt === modifiedAt) return kept;
 
     const { body, etag } =
       name === "page" ? this.#page(publication) : (publication.documents[name] as Document);
     const shared = {
       etag,
-      "last-modified": new Date(publication.modifiedAt).toUTCString(),
+      "last-modified": new Date(modifiedAt).toUTCString(),
       "cache-control": `public, max-age=${maxAge}, must-revalidate`,
       ...OPEN_CORS,
       ...(publication.documents.hybrid && (name === "card" || name === "hybrid") && { vary: "A2A-Version" }),
@@ -114,6 +124,7 @@ export class PublicRoutes {
       bytes: kept?.bytes ?? utf8(body),
       etag,
       maxAge,
+      modifiedAt,
       ok,
       notModified: { status: 304, headers: new Headers(shared) },
     };

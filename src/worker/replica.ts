@@ -8,6 +8,8 @@ import { readStore } from "./store-client.ts";
 
 const REFRESH_AFTER = 10 * SECOND;
 const STALE_AFTER = 30 * SECOND;
+/** With no card to serve, the object is asked sooner, but still not once for each request. */
+const RETRY_AFTER = SECOND;
 
 /** Taken before the object is asked, so that a slow answer is not mistaken for a recent one. */
 export interface Stamp {
@@ -21,8 +23,8 @@ export interface Stamp {
  */
 export class Replica {
   publication: Publication | undefined;
-  /** Why the object has no card, if it said. */
-  fault: string | undefined;
+  /** Whether the object last said that its master key does not work. */
+  isLocked = false;
   #revisions: Revisions = { publication: 0, tenants: 0 };
   /** When the object last vouched for the revisions. */
   #confirmedAt = 0;
@@ -42,9 +44,10 @@ export class Replica {
     this.#checkedAt = 0;
   }
 
-  /** Whether the publication may be served without asking first. */
+  /** Whether a public route may answer without asking first. */
   hasFreshPublication(now: number): boolean {
-    return now - this.#checkedAt < STALE_AFTER && now < (this.publication?.expiresAt ?? 0);
+    const isValid = now < (this.publication?.expiresAt ?? 0);
+    return now - this.#checkedAt < (isValid ? STALE_AFTER : RETRY_AFTER);
   }
 
   /** Whether an answer that the object gave at `revisions` may be served without asking first. */
@@ -74,18 +77,14 @@ export class Replica {
     const stamp = this.stamp();
     this.#startedAt = stamp.at;
     try {
-      const { revisions, publication, fault } = await readStore(env, (store) =>
+      const { revisions, publication, isLocked } = await readStore(env, (store) =>
         store.sync(this.publication?.revision ?? 0),
       );
-      this.fault = fault;
+      this.isLocked = isLocked;
       this.#adopt(publication);
       this.#confirm(revisions, stamp);
-      // An answer overtaken by a newer one vouches for nothing.
-      if (
-        revisions.publication < this.#revisions.publication &&
-        revisions.publication >= (this.publication?.revision ?? 0)
-      )
-        return;
+      // An extended card may have told of a newer publication meanwhile.
+      if ((this.publication?.revision ?? 0) < this.#revisions.publication) return;
     } catch (error) {
       log("store.unreachable", { cause: messageOf(error) });
       this.#confirmedAt = 0;

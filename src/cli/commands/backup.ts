@@ -3,14 +3,16 @@ import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import type { Result } from "../../api/results.ts";
+import { isObject } from "../../card/json.ts";
 import { iso } from "../../signing/time.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { Failure } from "../exit.ts";
+import { parseJson } from "../files/json-source.ts";
 import { inKeysFolder } from "../files/keys-folder.ts";
 import { readBytes } from "../files/read-bytes.ts";
 import { alreadyExists, PRIVATE } from "../files/write.ts";
 import { confirm } from "../prompt.ts";
-import { present, print, say, showProgress } from "../terminal.ts";
+import { counted, present, print, say, showProgress } from "../terminal.ts";
 
 /** A backup is JSON Lines: one encrypted part to a line. It gets its name only once it is whole. */
 export async function backup(named: string | undefined, options: AdminOptions): Promise<void> {
@@ -40,22 +42,16 @@ async function* partsOf(file: string): AsyncGenerator<unknown> {
   for await (const line of createInterface({ input: createReadStream(file) })) {
     number++;
     if (line.trim() === "") continue;
-    let part: unknown;
-    try {
-      part = JSON.parse(line.trim());
-    } catch {
-      throw damaged(file, `line ${number} is cut short, or this is no backup`);
+    const { value: part } = parseJson(line.trim());
+    if (!isObject(part) || typeof part.format !== "number" || typeof part.part !== "string") {
+      throw damaged(file, `line ${number} is cut short, is not UTF-8, or is no part of a backup`);
     }
-    yield part;
+    yield { format: part.format, part: part.part };
   }
 }
 
 function damaged(file: string, how: string): Failure {
-  return new Failure(
-    "bad",
-    `${file} is not a whole backup: ${how}. Nothing was changed. Use another copy.`,
-    "backup_damaged",
-  );
+  return new Failure("bad", `${file} is not a whole backup: ${how}. Nothing was changed.`, "backup_damaged");
 }
 
 /** The store opens every part before any is merged, so a bad backup changes nothing. */
@@ -82,11 +78,12 @@ export async function restore(file: string, options: AdminOptions & { withKeys?:
     await admin.call("restore", { withKeys }, part);
     showProgress("Restoring", ++done, opened.length);
   }
+  const { activeKey } = await admin.call("status");
   const rows: Record<string, number> = {};
   for (const part of opened) rows[part.table] = (rows[part.table] ?? 0) + part.rows;
   present(options, { ok: true, withKeys: withKeys ?? false, rows }, () => {
     print(
-      `Merged ${rows.tenants} tenant records, ${rows.revoked_api_keys} API key revocations, ${rows.publications} publications and ${rows.audit} audit entries.`,
+      `Merged ${counted(rows.tenants ?? 0, "tenant")}, ${counted(rows.revoked_api_keys ?? 0, "revoked API key")}, the history and the audit. The active key is ${activeKey}.`,
     );
     if (!withKeys) say("The backup's signing keys were left out. --with-keys brings them back.");
   });

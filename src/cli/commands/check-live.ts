@@ -38,14 +38,14 @@ export async function checkLive(
   }
 
   const stored = new Map<string, Tenant>();
-  const owners = new Map<string, string>();
+  const owners = new Map<string, string[]>();
   for (const { id, tenant } of (await allTenants(admin)).filter(({ source }) => source === "store")) {
     stored.set(id, tenant);
-    for (const { handle } of listedClaims(tenant)) owners.set(handle, id);
+    for (const { handle } of listedClaims(tenant)) owners.set(handle, [...(owners.get(handle) ?? []), id]);
   }
   const directory = new Directory(config, {
     get: (id) => (stored.has(id) ? { tenant: stored.get(id) ?? {}, deleted: false } : undefined),
-    ownerOf: (handle) => owners.get(handle),
+    ownersOf: (handle) => owners.get(handle) ?? [],
     hasHandleWithPrefix: () => false,
     isRevoked: () => false,
   });

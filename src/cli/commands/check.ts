@@ -3,7 +3,7 @@ import type { Change } from "../../card/diff.ts";
 import { isObject } from "../../card/json.ts";
 import type { AdminOptions } from "../admin-client.ts";
 import { Failure } from "../exit.ts";
-import { loadCard } from "../files/card-file.ts";
+import { isConfig, loadCard } from "../files/card-file.ts";
 import { requireConfig } from "../files/config-file.ts";
 import type { Placed } from "../files/placed.ts";
 import { readSource } from "../files/read.ts";
@@ -19,17 +19,22 @@ interface Options extends AdminOptions {
 export async function check(file: string | undefined, options: Options): Promise<void> {
   if (file !== undefined && isUrl(file))
     throw new Failure("usage", "check reads files. For a live agent, run `cardseal doctor URL`.");
+  if (/(^|[/\\])tenants\.\w+$/.test(file ?? ""))
+    throw new Failure(
+      "usage",
+      `Tenants are checked against the store. Run \`cardseal tenants apply ${file} --dry-run\`.`,
+    );
   const source = await readSource(file ?? requireConfig(options));
-  const isConfig =
+  const readsConfig =
     file === undefined ||
     basename(file).startsWith("cardseal.") ||
-    (isObject(source.value) && "card" in source.value);
-  if (options.live && !isConfig)
+    (isObject(source.value) && isConfig(source.value));
+  if (options.live && !readsConfig)
     throw new Failure(
       "usage",
       "--live needs a config. To compare a bare card with a published one, run `cardseal diff URL FILE`.",
     );
-  const { findings, ...more } = isConfig
+  const { findings, ...more } = readsConfig
     ? await checkConfig(source, options)
     : { findings: (await loadCard(source, { rules: "all" })).findings };
   conclude(findings, options, print, more);

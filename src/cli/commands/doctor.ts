@@ -66,7 +66,7 @@ export async function doctor(target: string, options: Options): Promise<void> {
       `${count("pass")} passed, ${count("warn")} warned, ${count("fail")} failed, ${count("skip")} skipped.`,
     );
   });
-  if (count("fail") > 0) process.exitCode = EXIT.bad;
+  if (count("fail") > 0) process.exitCode = count("fail") > exam.inconclusive ? EXIT.bad : EXIT.inconclusive;
 }
 
 async function checkInterfaces(

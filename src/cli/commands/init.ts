@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isError } from "../../card/findings.ts";
 import type { Card } from "../../card/types.ts";
@@ -11,7 +11,7 @@ import { inKeysFolder } from "../files/keys-folder.ts";
 import { isUrl } from "../files/read-bytes.ts";
 import { jsonText, writeNew } from "../files/write.ts";
 import { conclude, showFindings } from "../findings.ts";
-import { ask, isInteractive } from "../prompt.ts";
+import { askUntil, isInteractive } from "../prompt.ts";
 import { type Answers, configFile, GITIGNORE, starterCard, wranglerFile } from "../templates.ts";
 import { type Common, present, print, say } from "../terminal.ts";
 import { workerEntry } from "../wrangler-settings.ts";
@@ -26,31 +26,29 @@ const CARD_FILE = "agent-card.json";
 
 export async function init(dir: string, options: Options): Promise<void> {
   const asks = isInteractive() && !options.json;
-  const from =
-    options.card ??
-    (asks ? await ask("Your card, as a file or a live agent's URL (empty for a starter):") : "");
-  const { card: given, findings = [] } = from
-    ? await loadCard(await cardSource(from), { rules: "structural" })
-    : {};
-  if (from && !given) return void conclude(findings.filter(isError), options, say);
+  const obtain = async <T>(
+    flag: string | undefined,
+    question: string,
+    byDefault: string,
+    read: (text: string) => T | Promise<T>,
+  ): Promise<T> =>
+    flag === undefined && asks ? askUntil(question, byDefault, read) : read(flag ?? byDefault);
 
-  const guess = guessUrl(from, given);
-  const url = readUrl(
-    "--url",
-    options.url ?? (asks ? await ask("The agent's public address:", guess) : guess),
+  const { from, source } = await obtain(
+    options.card,
+    "Your card, as a file or a live agent's URL (empty for a starter):",
+    "",
+    async (text) => ({ from: text, source: text && (await cardSource(text)) }),
   );
-  const upstream =
-    options.upstream ??
-    (asks && !options.url
-      ? await ask("To run in front of the agent, its origin or `route` (empty to run beside it):")
-      : "");
-  if (
-    upstream &&
-    upstream !== "route" &&
-    readUrl("--upstream", upstream).href !== `${new URL(upstream).origin}/`
-  ) {
-    throw new Failure("usage", "--upstream takes an origin with no path, or `route`.");
-  }
+  const { card: given, findings = [] } = source ? await loadCard(source, { rules: "structural" }) : {};
+  if (source && !given) return void conclude(findings.filter(isError), options, say);
+  const url = await obtain(options.url, "The agent's public address:", guessUrl(from, given), readUrl);
+  const upstream = await obtain(
+    options.upstream ?? (options.url && ""),
+    "To run in front of the agent, its origin or `route` (empty to run beside it):",
+    "",
+    readUpstream,
+  );
   const answers: Answers = {
     url,
     upstream: upstream || undefined,
@@ -87,8 +85,10 @@ export async function init(dir: string, options: Options): Promise<void> {
   const written = [...Object.keys(files).map((name) => join(dir, name)), inKeysFolder(dir, ".gitignore")];
   present(options, { files: written, url: url.href, findings }, () => {
     if (!usesOwnFile) showFindings(findings, say);
-    for (const name of written) print(name);
+    for (const name of written) print(["dim", "wrote "], name);
     say();
+    if (given && !usesOwnFile) say(`From now on, edit ${CARD_FILE}: it is your card in A2A v1.0 form.`);
+    if (!isInstalledFor(resolve(dir))) say(`Install cardseal and wrangler in ${dir} before you go on.`);
     if (hasIgnore) say("Add .cardseal/ and .wrangler/ to your .gitignore. keys/ has one of its own.");
     say(
       `The card will be published under ${url.href}. To change that, edit url in cardseal.yaml and the routes in wrangler.toml.`,
@@ -112,12 +112,24 @@ function guessUrl(from: string, card: Card | undefined): string {
   return candidates.find(isPublic) ?? "https://agent.example.com";
 }
 
-function readUrl(flag: string, text: string): URL {
+function readUrl(text: string): URL {
   const url = parseUrl(text);
   if (url?.protocol !== "https:" || /[?#@*]/.test(text))
     throw new Failure(
       "usage",
-      `${flag} needs an https URL with no query, such as https://agent.example.com.`,
+      "The address must be an https URL with no query, such as https://agent.example.com.",
     );
   return url;
+}
+
+function readUpstream(text: string): string {
+  if (text === "" || text === "route" || readUrl(text).pathname === "/") return text;
+  throw new Failure("usage", "The upstream must be an origin with no path, or `route`.");
+}
+
+function isInstalledFor(dir: string): boolean {
+  return (
+    existsSync(join(dir, "node_modules", "cardseal")) ||
+    (dirname(dir) !== dir && isInstalledFor(dirname(dir)))
+  );
 }

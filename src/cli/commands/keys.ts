@@ -40,7 +40,8 @@ export async function revoke(
     await confirm(`This revokes every published key of ${admin.base.href}, for good.`, options);
     ring = await admin.call("revokeAll", {}, body);
   } else {
-    const matches = (await admin.call("listKeys")).keys.filter(({ kid }) => kid.startsWith(named));
+    const before = await admin.call("listKeys");
+    const matches = before.keys.filter(({ kid }) => kid.startsWith(named));
     const [key] = matches;
     if (!key || matches.length > 1 || named.length < 6) {
       throw new Failure(
@@ -49,6 +50,10 @@ export async function revoke(
         "not_found",
       );
     }
+    if (key.revokedAt)
+      return present(options, before, () =>
+        say(`That key was revoked at ${moment(key.revokedAt ?? "")} (${key.reason}). Nothing was changed.`),
+      );
     await confirm(`This revokes the ${key.state} key ${key.kid} of ${admin.base.href}, for good.`, options);
     ring = await admin.call("revoke", { kid: key.kid }, body);
   }

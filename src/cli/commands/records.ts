@@ -1,6 +1,8 @@
 import { MAX_BATCH } from "../../api/operations.ts";
 import type { Result } from "../../api/results.ts";
+import { timeSchema } from "../../config/tenant.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
+import { Failure } from "../exit.ts";
 import { moment, present, printJson, printTable, say } from "../terminal.ts";
 
 interface Options extends AdminOptions {
@@ -22,6 +24,11 @@ async function newest<Name extends "audit" | "history", Item>(
 }
 
 export async function history(options: Options & { at?: string }): Promise<void> {
+  if (options.at !== undefined && !timeSchema.safeParse(options.at).success)
+    throw new Failure(
+      "usage",
+      "--at takes a date such as 2027-06-30, or a time with its offset such as 2027-06-30T12:00:00Z.",
+    );
   if (options.at !== undefined)
     return printJson(await (await AdminClient.connect(options)).call("cardAt", { at: options.at }));
   const periods = await newest("history", options, (page) => page.history);

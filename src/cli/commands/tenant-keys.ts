@@ -50,7 +50,8 @@ async function register(id: string, key: string, isNew: boolean, options: Option
     [],
     report,
   );
-  if (!entry) throw new Failure("usage", invalid(report.findings).message);
+  if (!entry)
+    throw new Failure("usage", `${invalid(report.findings).message} --expires also takes days, such as 90d.`);
   if (expires && Date.parse(expires) <= Date.now()) throw new Failure("usage", "--expires is in the past.");
 
   const { file, settings } = await peekConfig(options);
@@ -59,7 +60,8 @@ async function register(id: string, key: string, isNew: boolean, options: Option
   present(options, { id, ...(isNew && { key }), ...entry, stored: !inConfig }, () => {
     if (isNew) print(key);
     if (isNew) say("This key is shown only now.");
-    if (!inConfig) return say(`It opens the card of ${quote(id)}.`);
+    if (!inConfig)
+      return say(`It opens the card of ${quote(id)}, and is listed as ${entry.digest.slice(0, 19)}.`);
     say(`${quote(id)} is in ${file}, so the key works once you add this to its apiKeys and deploy:`);
     say("  - ", ["cyan", JSON.stringify(entry)]);
   });

@@ -1,7 +1,7 @@
 import { MAX_BATCH } from "../../api/operations.ts";
 import type { Result } from "../../api/results.ts";
 import { findSecrets } from "../../card/check.ts";
-import { isError, Report, under } from "../../card/findings.ts";
+import { type Finding, isError, Report } from "../../card/findings.ts";
 import { isObject } from "../../card/json.ts";
 import { LIMITS } from "../../card/limits.ts";
 import { allClaims } from "../../config/handles.ts";
@@ -11,7 +11,7 @@ import { place } from "../files/placed.ts";
 import { readSource } from "../files/read.ts";
 import { detectSecrets } from "../files/secret-detector.ts";
 import { type Entry, readTenants } from "../files/tenant-file.ts";
-import { conclude, tally } from "../findings.ts";
+import { conclude, showFindings, tally } from "../findings.ts";
 import { confirm } from "../prompt.ts";
 import { counted, present, print, say, showProgress } from "../terminal.ts";
 import { allTenants } from "./tenants.ts";
@@ -21,7 +21,7 @@ interface Options extends AdminOptions {
   prune?: boolean;
 }
 
-type Counts = Omit<Result<"applyTenants">, "subjectScheme">;
+type Counts = Omit<Result<"applyTenants">, "subjectScheme" | "warnings">;
 
 /** Checks the whole file against the store, and only then writes. Running it again changes nothing more. */
 export async function apply(file: string, options: Options): Promise<void> {
@@ -61,6 +61,7 @@ export async function apply(file: string, options: Options): Promise<void> {
     return;
   }
 
+  if (!options.json) showFindings(findings, say);
   const listed = new Set(entries.map(({ id }) => id));
   const surplus = options.prune
     ? (await allTenants(admin))
@@ -80,7 +81,14 @@ export async function apply(file: string, options: Options): Promise<void> {
   }
   present(
     options,
-    { ok: true, dryRun: options.dryRun ?? false, ...counts, deleted: surplus.length, pruned: surplus },
+    {
+      ok: true,
+      dryRun: options.dryRun ?? false,
+      ...counts,
+      deleted: surplus.length,
+      pruned: surplus,
+      findings,
+    },
     () => {
       print(
         `${options.dryRun ? "Dry run: " : ""}${counts.created} created, ${counts.updated} updated, ${counts.unchanged} unchanged, ${surplus.length} deleted`,
@@ -123,6 +131,14 @@ async function send(
 ): Promise<{ counts: Counts; subjectScheme: string | undefined }> {
   const counts: Counts = { created: 0, updated: 0, unchanged: 0, deleted: 0, revokedKeysSkipped: 0 };
   const { subjectScheme } = await admin.call("applyTenants", { dryRun: true }, {});
+  const note = (batch: readonly Entry[], findings: readonly Finding[]): void => {
+    for (const {
+      path: [, index, , ...rest],
+      ...finding
+    } of findings) {
+      report?.findings.push({ ...finding, path: [...(batch[Number(index)]?.path ?? []), ...rest] });
+    }
+  };
   for (const [i, batch] of batches.entries()) {
     try {
       const result = await admin.call(
@@ -131,16 +147,12 @@ async function send(
         { put: batch.map(({ id, tenant }) => ({ id, tenant })) },
       );
       for (const key of Object.keys(counts) as (keyof Counts)[]) counts[key] += result[key];
+      note(batch, result.warnings);
     } catch (error) {
       if (!dryRun)
         say(`Stopped after ${i} of ${batches.length} batches. Run the same command again to finish.`);
       if (!report || !(error instanceof Refused) || !error.problem.findings) throw error;
-      for (const {
-        path: [, index, , ...rest],
-        ...finding
-      } of error.problem.findings) {
-        report.findings.push(...under(batch[Number(index)]?.path ?? [], [{ ...finding, path: rest }]));
-      }
+      note(batch, error.problem.findings);
     }
     showProgress(dryRun ? "Checking" : "Writing ", i + 1, batches.length);
   }

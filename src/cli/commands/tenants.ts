@@ -60,6 +60,7 @@ export async function show(id: string, options: AdminOptions & { scope?: string[
 export async function remove(id: string, options: AdminOptions & { release?: boolean }): Promise<void> {
   const admin = await AdminClient.connect(options);
   const { release } = options;
+  if (!release) await admin.call("getTenant", { id });
   await confirm(
     release
       ? `This drops the store's record of ${quote(id)}, and the config's tenant takes over.`

@@ -1,6 +1,5 @@
 import { formatPath } from "../../card/json.ts";
 import { LIMITS } from "../../card/limits.ts";
-import { agentUrl } from "../../client/agent-url.ts";
 import { interfacesOf } from "../../client/negotiate.ts";
 import { decodeText, parseObject } from "../../client/parse.ts";
 import { type CheckedReceipt, createReceipt, verifyReceipt } from "../../client/receipt.ts";
@@ -12,7 +11,7 @@ import { EXIT, Failure } from "../exit.ts";
 import { readKeys } from "../files/jwks-file.ts";
 import { isUrl, readBytes } from "../files/read-bytes.ts";
 import { jsonText, PRIVATE, writeNew } from "../files/write.ts";
-import { fetchWith, parseHeaders } from "../headers.ts";
+import { parseHeaders } from "../headers.ts";
 import { type Common, moment, present, print, printFact, say } from "../terminal.ts";
 
 interface Options extends Common {
@@ -44,12 +43,11 @@ async function verifyAgent(
   { tenant, header, receipt }: Options,
 ): Promise<VerifiedCard> {
   const headers = parseHeaders(header);
-  const resolved =
-    tenant === undefined
-      ? await createResolver({ ...trust, fetch: fetchWith(headers, [agentUrl(url).base.origin]) }).resolve(
-          url,
-        )
-      : await createResolver(trust).extended(url, { tenant, headers });
+  const resolver = createResolver(trust);
+  // A credential is for the extended card. Passing on the public one would say that it works.
+  const resolved = await (tenant === undefined && header === undefined
+    ? resolver.resolve(url)
+    : resolver.extended(url, { tenant, headers }));
   if (receipt) writeNew(receipt, jsonText(createReceipt(resolved, interfacesOf(resolved.card)[0])), PRIVATE);
   return resolved;
 }
@@ -84,7 +82,8 @@ function describe(result: VerifiedCard & Partial<CheckedReceipt>): void {
     `${card.name} ${card.version}`,
     tenant === undefined ? "" : `, for the tenant ${tenant}`,
   );
-  if (revocationChecked !== undefined) printFact("as of", moment(iso(result.verifiedAt.getTime())));
+  if (revocationChecked !== undefined)
+    printFact("fetched", `${moment(iso(result.verifiedAt.getTime()))}, from ${result.url}`);
   printFact("signed by", `${kid} (${alg})`);
   printFact("trusted as", WHY[trust.by](trust.jwksUrl));
   printFact("valid until", expiresAt ? moment(iso(expiresAt.getTime())) : "the signature has no expiry");

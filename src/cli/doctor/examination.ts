@@ -1,4 +1,5 @@
 import { LIMITS } from "../../card/limits.ts";
+import { CardError, isInconclusive } from "../../client/errors.ts";
 import { type Download, download, type Fetch } from "../../client/http.ts";
 import type { VerifyOptions } from "../../client/verify.ts";
 import { fetchWith } from "../headers.ts";
@@ -12,6 +13,8 @@ export interface CheckResult {
 /** One run of `doctor`: whom it may show credentials to, and what it has found. */
 export class Examination {
   readonly results: CheckResult[] = [];
+  /** How many of the failures are checks that could not be made. */
+  inconclusive = 0;
   readonly trust: VerifyOptions;
   /** Adds the credentials, for the allowed origins only. */
   readonly authenticated: Fetch;
@@ -57,6 +60,7 @@ export class Examination {
     try {
       await checks();
     } catch (error) {
+      if (error instanceof CardError && isInconclusive(error)) this.inconclusive++;
       this.note(id, "fail", error instanceof Error ? error.message : String(error));
     }
   }

@@ -33,7 +33,7 @@ export async function checkAnswers(exam: Examination, entry: AgentInterface): Pr
   const { status } = answer;
   const speaksA2a = isRpc
     ? json.jsonrpc === "2.0" && ![-32601, -32009].includes(Number(json.error?.code))
-    : status === 404 && /task/i.test(JSON.stringify(json));
+    : status === 404 && /task[ _]?not[ _]?found|-32001/i.test(JSON.stringify(json));
   const said =
     typeof json.error?.code === "number" && json.error.code < 0
       ? `error ${json.error.code}`
@@ -103,8 +103,9 @@ export async function checkExtendedCard(
     )
   )
     return;
-  const control = answer.headers.get("cache-control") ?? "missing";
-  const isPrivate = /\b(no-store|private)\b/.test(control) && !/\b(public|s-maxage)\b/.test(control);
+  // A CDN obeys its own header first (RFC 9213).
+  const control = answer.headers.get("cdn-cache-control") ?? answer.headers.get("cache-control") ?? "missing";
+  const isPrivate = /\b(no-store|private)\b(?!=)/.test(control) && !/\b(public|s-maxage)\b/.test(control);
   // Caches keep an answer to POST only when told to.
   const isUncached = isPrivate || (init.method === "POST" && !/max-?age/.test(control));
   exam.expect(
@@ -113,7 +114,12 @@ export async function checkExtendedCard(
     "No shared cache may keep it.",
     `A shared cache could give it to another caller: Cache-Control is ${control}. Send private, no-store.`,
   );
-  if (!isSigned) return;
+  if (!isSigned)
+    return exam.note(
+      "extended-signature",
+      "skip",
+      "The public card has no good signature, so none is expected here.",
+    );
   await exam.attempt("extended-signature", async () => {
     const { tenant } = await verifyCard(
       init.body ? resultOf(parseEnvelope(answer.bytes)) : answer.bytes,

@@ -2,6 +2,8 @@ import { WELL_KNOWN } from "../../card/urls.ts";
 import type { Download } from "../../client/http.ts";
 import type { Examination } from "./examination.ts";
 
+const ORIGIN = "https://doctor.example";
+
 /** How the public card is served: spec 8.2 and 8.6, and what a browser needs. */
 export async function checkServing(exam: Examination, url: URL, { headers }: Download): Promise<void> {
   const get = (extra: Record<string, string>): Promise<Download> =>
@@ -28,7 +30,7 @@ export async function checkServing(exam: Examination, url: URL, { headers }: Dow
   );
 
   const etag = headers.get("etag");
-  const again = await get({ origin: "https://doctor.example" });
+  const again = await get({ origin: ORIGIN });
   if (etag === null) {
     exam.note("etag", "warn", "There is no ETag, so clients must download the card each time (spec 8.6.1).");
   } else if (
@@ -51,13 +53,13 @@ export async function checkServing(exam: Examination, url: URL, { headers }: Dow
   const preflight = await exam.get(url, {
     method: "OPTIONS",
     headers: {
-      origin: "https://doctor.example",
+      origin: ORIGIN,
       "access-control-request-method": "GET",
       "access-control-request-headers": "a2a-version",
     },
   });
   const isOpen = (answer: Download): boolean =>
-    answer.status < 300 && answer.headers.has("access-control-allow-origin");
+    answer.status < 300 && ["*", ORIGIN].includes(answer.headers.get("access-control-allow-origin") ?? "");
   const allowsHeader = /\*|a2a-version/i.test(preflight.headers.get("access-control-allow-headers") ?? "");
   exam.expect(
     "cors",

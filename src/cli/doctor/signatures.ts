@@ -6,11 +6,12 @@ import { isSignatureOf, readHeader, verifyCard } from "../../client/verify.ts";
 import type { Dialect } from "../../signing/dialects.ts";
 import type { Examination } from "./examination.ts";
 
-const VERIFIERS: [Dialect, string][] = [
-  ["exact", "Go"],
-  ["pruned", "JS 1.x and Python 1.2+"],
-  ["python-1.1", "Python 1.0 and 1.1"],
-  ["python-0.3", "Python 0.3"],
+/** Each dialect, who verifies it, and the header member that they insist on. */
+const VERIFIERS: [Dialect, string, string][] = [
+  ["exact", "Go", "jku"],
+  ["pruned", "JS 1.x and Python 1.2+", "typ"],
+  ["python-1.1", "Python 1.0 and 1.1", "kid"],
+  ["python-0.3", "Python 0.3", "kid"],
 ];
 
 /** Verifies the card, then asks of each SDK's dialect whether some signature fits it. Says whether it is signed. */
@@ -30,26 +31,26 @@ export async function checkSignatures(exam: Examination, bytes: Uint8Array, form
   );
 
   const sets = new KeySets();
-  const fits = async (dialect: Dialect): Promise<boolean> => {
+  const fits = async (dialect: Dialect, needed: string): Promise<boolean> => {
     for (const signature of received.signatures) {
       try {
         const header = readHeader(signature);
         const { key } = await trustedKey(header.kid, header.jku, exam.trust, sets);
-        if (header.typ && (await isSignatureOf(received.payload(dialect), signature, key))) return true;
+        if (header[needed] && (await isSignatureOf(received.payload(dialect), signature, key))) return true;
       } catch {
         // An SDK would go on to the next signature too.
       }
     }
     return false;
   };
-  for (const [dialect, sdks] of VERIFIERS) {
+  for (const [dialect, sdks, needed] of VERIFIERS) {
     const generation = dialect === "python-0.3" ? received.content.url : received.content.supportedInterfaces;
     if (!generation) continue;
     exam.expect(
       `dialect-${dialect}`,
-      await fits(dialect),
+      await fits(dialect, needed),
       `${form} has a signature on the payload of ${sdks}.`,
-      `${form} has no signature that ${sdks} would accept.`,
+      `${form} has no signature that ${sdks} would accept: one on its payload, with ${needed}.`,
     );
   }
   return true;

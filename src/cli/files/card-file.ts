@@ -1,11 +1,13 @@
 import { type CheckOptions, checkCard, findSecrets } from "../../card/check.ts";
 import { SECRET } from "../../card/error-rules.ts";
 import { isError } from "../../card/findings.ts";
+import { isObject, type JsonObject } from "../../card/json.ts";
 import { LIMITS } from "../../card/limits.ts";
 import type { Card } from "../../card/types.ts";
 import { WELL_KNOWN } from "../../card/urls.ts";
 import { agentUrl, below } from "../../client/agent-url.ts";
 import { type Download, download, type Fetch, requireOk, shown } from "../../client/http.ts";
+import { Failure } from "../exit.ts";
 import { type Placed, place } from "./placed.ts";
 import { parseSource, readSource } from "./read.ts";
 import { isUrl } from "./read-bytes.ts";
@@ -30,6 +32,10 @@ export async function discover(agent: string, fetch?: Fetch): Promise<{ url: URL
   return older?.answer.status === 200 ? older : current;
 }
 
+export function isConfig(content: JsonObject): boolean {
+  return "card" in content && !("skills" in content);
+}
+
 export async function cardSource(target: string): Promise<Source> {
   if (!isUrl(target)) return readSource(target);
   const { url, answer } = await discover(target);
@@ -42,13 +48,21 @@ export async function loadCard(
   source: Source,
   options: CheckOptions,
 ): Promise<{ card: Card | undefined; findings: Placed[] }> {
+  if (isObject(source.value) && isConfig(source.value)) {
+    throw new Failure(
+      "usage",
+      `${source.name} is a config, not a card. \`cardseal check --live\` compares a config with the published card.`,
+    );
+  }
   const { card, findings = [] } = source.value === undefined ? {} : checkCard(source.value, options);
   const all = findings.concat(findSecrets(source.value));
   // Secrets are looked for in every case, so that no excerpt shows one.
   const detected = await (await import("./secret-detector.ts")).detectSecrets(source.text);
   const sensitive = new Set([SECRET.id, ...all.filter((found) => found.sensitive).map(({ rule }) => rule)]);
-  const placed = place(source, all, detected).filter(({ rule, level }) =>
-    options.rules === "structural" ? !sensitive.has(rule) : level !== "note",
-  );
+  const placed = place(source, all, detected).flatMap((found): Placed[] => {
+    if (options.rules !== "structural") return found.level === "note" ? [] : [found];
+    // A card with a secret in it can still be converted or compared.
+    return [sensitive.has(found.rule) ? { ...found, level: "warning" } : found];
+  });
   return { card: placed.some(isError) ? undefined : card, findings: placed };
 }

@@ -60,8 +60,9 @@ function syntaxFault(text: string): TextFault {
       : printParseErrorCode(error)
           .replace(/\B[A-Z]/g, " $&")
           .toLowerCase();
-  const fix =
-    "JSON takes double quotes, no comments and no trailing commas. For those, write YAML in a .yaml file.";
+  const fix = text.trim()
+    ? "JSON takes double quotes, no comments and no trailing commas. A .yaml file may have those, and a .jsonl file has one whole value to a line."
+    : "Check that the file was saved.";
   return {
     rule: READING.syntax,
     start: offset,

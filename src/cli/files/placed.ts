@@ -1,7 +1,8 @@
 import { SECRET } from "../../card/error-rules.ts";
-import type { Finding, Level } from "../../card/findings.ts";
+import { type Finding, isError, type Level } from "../../card/findings.ts";
 import { formatPath } from "../../card/json.ts";
-import { secretIn } from "../../card/secrets.ts";
+import { READING } from "../../card/reading-rules.ts";
+import { SECRET_NAME, secretIn } from "../../card/secrets.ts";
 import type { Source, Span, TextFault } from "./source.ts";
 
 /** A finding at its place in a file. */
@@ -18,8 +19,8 @@ export interface Placed {
 }
 
 const EXCERPT = 100;
-/** Whatever stands under such a name may be a real credential, pasted in by mistake. */
-const SECRET_PLACE = /^(apiKeys?|.*(secret|password|token)(Env)?)$/i;
+/** Beyond this many, findings are counted and not placed. */
+const MAX_PLACED = 1000;
 const NAMED_SECRET =
   /((?:secret|password|passwd|token|api[-_]?keys?)["']?\s*[:=]\s*\[?\s*["']?)(?!sha256:)[^\s"',\]{[]{8,}/gi;
 
@@ -43,17 +44,14 @@ export function place(
   const all = [...spans, ...faults].sort((a, b) => a.start - b.start);
   if (all.length === 0) return [];
 
-  const risky = spans.filter(
-    ({ sensitive, level, path }) =>
-      sensitive ||
-      (level === "error" &&
-        path
-          .slice(-3)
-          .some(
-            (step, i, last) =>
-              SECRET_PLACE.test(String(step)) && (step === "apiKeys" || i === last.length - 1),
-          )),
-  );
+  // A value that is refused under such a name may be a real credential, pasted in by mistake.
+  const isRisky = ({ sensitive, level, path }: Finding): boolean =>
+    sensitive ??
+    (level === "error" &&
+      SECRET_NAME.test(
+        String(path.findLast((step) => typeof step === "string" && step !== "digest")).replace(/Env$/, ""),
+      ));
+  const risky = spans.filter(isRisky);
   const secrets = [...risky.map((span) => valueSpan(text, span)), ...detected].sort(
     (a, b) => a.start - b.start,
   );
@@ -71,28 +69,47 @@ export function place(
   let line = 1;
   let lineStart = 0;
   let lineEnd = text.indexOf("\n");
-  return all.map(({ start, level, rule, path, message, fix }) => {
-    for (; lineEnd >= 0 && lineEnd < start; lineEnd = text.indexOf("\n", lineStart)) {
-      line++;
-      lineStart = lineEnd + 1;
-    }
-    const excerpt = excerptOf(masked, lineStart, lineEnd < 0 ? text.length : lineEnd, start);
-    const said =
-      rule === SECRET.id
-        ? message
-        : safely(message, "This value breaks the rule. It is not shown, because it may hold a secret.");
-    return {
-      file,
-      line,
-      column: start - lineStart + 1,
-      level,
-      rule,
-      path: safely(formatPath(path), ""),
-      message: said,
-      fix,
-      excerpt,
-    };
-  });
+  // Errors are never the ones left out.
+  const kept = new Set(all.toSorted((a, b) => Number(isError(b)) - Number(isError(a))).slice(0, MAX_PLACED));
+  const placed = all
+    .filter((finding) => kept.has(finding))
+    .map(({ start, level, rule, path, message, fix }) => {
+      for (; lineEnd >= 0 && lineEnd < start; lineEnd = text.indexOf("\n", lineStart)) {
+        line++;
+        lineStart = lineEnd + 1;
+      }
+      const excerpt = excerptOf(masked, lineStart, lineEnd < 0 ? text.length : lineEnd, start);
+      const said =
+        rule === SECRET.id
+          ? message
+          : safely(message, "This value breaks the rule. It is not shown, because it may hold a secret.");
+      return {
+        file,
+        line,
+        column: start - lineStart + 1,
+        level,
+        rule,
+        path: safely(formatPath(path), ""),
+        message: said,
+        fix,
+        excerpt,
+      };
+    });
+  const last = placed.at(-1);
+  if (!last || all.length === placed.length) return placed;
+  const message = `${all.length - placed.length} more findings are not listed.`;
+  return [
+    ...placed,
+    {
+      ...last,
+      level: "warning",
+      rule: READING.limit.id,
+      path: "",
+      message,
+      fix: "Mend these first.",
+      excerpt: "",
+    },
+  ];
 }
 
 function spanOf({ start, end }: Span): Span {

@@ -24,7 +24,11 @@ export async function readBytes(file: string, limit: number): Promise<Uint8Array
     }
   } catch (error) {
     const { code = "", message } = error as NodeJS.ErrnoException;
-    throw new Failure("usage", `Cannot read ${file}: ${REASONS[code] ?? message}.`, "unreadable_file");
+    throw new Failure(
+      "usage",
+      `Cannot read ${file}: ${REASONS[code] ?? message}.${/^[\w.-]+:\d+/.test(file) ? " A URL starts with https:// or http://." : ""}`,
+      "unreadable_file",
+    );
   }
   return Buffer.concat(chunks);
 }

@@ -8,7 +8,7 @@ export async function readSource(file: string, limit: number = LIMITS.configFile
   return parseSource(file, await readBytes(file, limit), limit);
 }
 
-/** JSON, JSON Lines or YAML, by the name's ending or else by the first character. */
+/** JSON, JSON Lines or YAML, by the name's ending. YAML also reads JSON, so it takes any other file. */
 export async function parseSource(
   name: string,
   bytes: Uint8Array,
@@ -37,12 +37,11 @@ export async function parseSource(
   } catch {
     return refuse(READING.syntax, "The file is not UTF-8.", "Save it as UTF-8.");
   }
-  return { name, text, ...(await parseText(name, text)) };
+  return { name, text, ...(await parseText(name, text, limit)) };
 }
 
-async function parseText(name: string, text: string): Promise<Parsed> {
-  if (/\.(jsonl|ndjson)$/i.test(name) || (name === "-" && /^\s*\{.*\}\s*\n\{/.test(text)))
-    return parseJsonLines(text);
-  const isYaml = /\.ya?ml$/i.test(name) || (!/\.json$|^https?:/i.test(name) && !/^\s*[{[]/.test(text));
-  return isYaml ? (await import("./yaml-source.ts")).parseYaml(text) : parseJson(text);
+async function parseText(name: string, text: string, limit: number): Promise<Parsed> {
+  if (/\.(jsonl|ndjson)$/i.test(name)) return parseJsonLines(text);
+  if (/\.json$|^https?:/i.test(name)) return parseJson(text);
+  return (await import("./yaml-source.ts")).parseYaml(text, limit);
 }

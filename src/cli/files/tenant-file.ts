@@ -38,7 +38,7 @@ export function readTenants(value: Json, report: Report): Entry[] {
       READING.missing,
       [],
       "The file has no tenants.",
-      "Write a map from id to tenant, or a list of tenants with an id each.",
+      "Write a map from id to tenant, or a list of tenants with an id each, as YAML, JSON or JSON Lines.",
     );
   if (all.length > LIMITS.storedTenants) {
     report.add(

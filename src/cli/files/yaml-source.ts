@@ -12,7 +12,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from "yaml";
-import { isObject, type Json, type JsonObject, put, quote } from "../../card/json.ts";
+import { isObject, type Json, type JsonObject, type Path, put, quote } from "../../card/json.ts";
 import { LIMITS, MiB } from "../../card/limits.ts";
 import { READING } from "../../card/reading-rules.ts";
 import {
@@ -24,6 +24,8 @@ import {
 } from "../../card/strict-json.ts";
 import { ENVELOPE, faultOf, follow, type Parsed, type Span, type TextFault, unreadable } from "./source.ts";
 
+/** The parser takes some 200 bytes for each. */
+const MAX_TOKENS = 10_000_000;
 const MAX_DEPTH = LIMITS.cardDepth + ENVELOPE;
 
 /** Ends the reading of a file at a fault that leaves nothing to go on with. */
@@ -39,18 +41,29 @@ function syntax(offset: number, message: string, fix?: string): TextFault {
   return { rule: READING.syntax, start: offset, end: offset, message, ...(fix && { fix }) };
 }
 
-/** The parser's tokens, cut off at once if they nest too deep for the composer's stack. */
-function* tokensOf(text: string): Generator<CST.Token> {
+/** The parser's tokens, cut off at once if they nest too deep for the composer's stack or are too many for memory. */
+function* tokensOf(text: string, limit: number): Generator<CST.Token> {
   const parser = new Parser();
+  let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
     yield* parser.next(lexeme);
+    if (++count > limit) {
+      const message = `The file has more than the limit of ${limit.toLocaleString("en")} YAML tokens.`;
+      throw new Stop({
+        rule: READING.limit,
+        start: parser.offset,
+        end: parser.offset,
+        message,
+        fix: "Write it as JSON, or tenants as JSON Lines.",
+      });
+    }
     if (parser.stack.length > MAX_DEPTH + 2)
       throw new Stop(faultOf(tooDeep(LIMITS.cardDepth, parser.offset)));
   }
   yield* parser.end();
 }
 
-export function parseYaml(text: string): Parsed {
+export function parseYaml(text: string, byteLimit: number): Parsed {
   try {
     // The library's own check for duplicate keys is quadratic.
     const composer = new Composer({
@@ -59,9 +72,9 @@ export function parseYaml(text: string): Parsed {
       resolveKnownTags: false,
       merge: false,
     });
-    const [document, second] = [...composer.compose(tokensOf(text), true, text.length)].filter(
-      ({ contents }, i) => i === 0 || !isScalar(contents) || contents.source !== "",
-    );
+    const [document, second] = [
+      ...composer.compose(tokensOf(text, Math.min(byteLimit / 4, MAX_TOKENS)), true, text.length),
+    ].filter(({ contents }, i) => i === 0 || !isScalar(contents) || contents.source !== "");
     const errors = [
       ...(document?.errors ?? []),
       ...(document?.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED") ?? []),
@@ -71,11 +84,7 @@ export function parseYaml(text: string): Parsed {
         ...errors
           .slice(0, 5)
           .map(({ pos, message }) =>
-            syntax(
-              pos[0],
-              `This is not YAML: ${message.replace(/: .*/s, "")}.`,
-              "Indent with spaces, and quote text that has a colon or starts with punctuation.",
-            ),
+            syntax(pos[0], `This is not YAML: ${message.replace(/: .*/s, "")}.`, hintFor(text, pos[0])),
           ),
       );
     if (second)
@@ -84,7 +93,7 @@ export function parseYaml(text: string): Parsed {
       );
     const converter = new Converter(text.length);
     const root = document?.contents ?? null;
-    const value = converter.convert(root, "", 0);
+    const value = converter.convert(root, []);
     const top: Member = { start: root?.range[0] ?? 0, end: text.length, node: root };
     return {
       value,
@@ -97,13 +106,30 @@ export function parseYaml(text: string): Parsed {
   }
 }
 
+function hintFor(text: string, offset: number): string {
+  const near = text.slice(Math.max(0, offset - 100), offset + 100);
+  if (/[\u00a0\u3000]/.test(near))
+    return "A no-break or full-width space stands near here. Type a plain space in its place.";
+  if (/\r[^\n]/.test(near)) return "Save the file with LF or CRLF line endings.";
+  return "Indent with spaces, and quote text that has a colon or starts with punctuation.";
+}
+
 interface Member extends Span {
   node: ParsedNode | null;
   children?: Map<string, Member>;
 }
 
-/** `key` is this below the user's own data, where YAML's typing stands. */
-const DATA = "\0";
+/** As a number, 1.10 would be 1.1 and 1.0 would be 1. In the user's own data, YAML's typing stands. */
+function keepsSpelling(path: Path): boolean {
+  const isData = (step: string | number, i: number): boolean =>
+    (path[i - 2] === "extensions" && /^params(Schema)?$/.test(String(step))) ||
+    (i === 2 && path[0] === "auth" && step === "claims");
+  return /^(version|protocol_?version)$/i.test(String(path.at(-1))) && !path.some(isData);
+}
+
+function isMergeKey(key: ParsedNode): boolean {
+  return isScalar(key) && key.type === "PLAIN" && key.value === "<<";
+}
 
 /** Turns YAML into JSON, keeping what the library's `toJS` would lose: spellings, and the places of faults. */
 class Converter {
@@ -118,7 +144,7 @@ class Converter {
     this.#budget = 16 * MiB + 40 * length;
   }
 
-  convert(node: ParsedNode | null, key: string, depth: number): Json {
+  convert(node: ParsedNode | null, path: Path): Json {
     if (node === null) return null;
     const [offset] = node.range;
     if (isAlias(node)) {
@@ -133,7 +159,7 @@ class Converter {
         );
       this.#targets.set(node, target);
       this.#inAlias++;
-      const value = this.convert(target, key, depth);
+      const value = this.convert(target, path);
       this.#inAlias--;
       return value;
     }
@@ -148,26 +174,25 @@ class Converter {
         fix: "Share overlays through profiles, not through nested aliases.",
       });
     }
-    if (isScalar(node)) return this.#scalar(node, key);
-    if (depth >= MAX_DEPTH) throw new Stop(faultOf(tooDeep(LIMITS.cardDepth, offset)));
-    const inner = key === DATA || /^(params|paramsSchema|claims)$/.test(key) ? DATA : undefined;
+    if (isScalar(node)) return this.#scalar(node, path);
+    if (path.length >= MAX_DEPTH || this.#inAlias > MAX_DEPTH)
+      throw new Stop(faultOf(tooDeep(LIMITS.cardDepth, offset)));
     return isSeq(node)
-      ? node.items.map((item) => this.convert(item as ParsedNode, inner ?? "", depth + 1))
-      : this.#map(node, inner, depth + 1);
+      ? node.items.map((item, i) => this.convert(item as ParsedNode, [...path, i]))
+      : this.#map(node, path);
   }
 
-  #scalar({ value, source, range }: Scalar.Parsed, key: string): Json {
-    // As a number, 1.10 would be 1.1 and 1.0 would be 1.
-    if (typeof value === "number" && /^(version|protocol_?version)$/i.test(key)) return source;
+  #scalar({ value, source, range }: Scalar.Parsed, path: Path): Json {
+    if (typeof value === "number" && keepsSpelling(path)) return source;
     if (typeof value === "number") this.#note(unsafeNumber(source, value, range[0]));
     else if (typeof value === "string") this.#note(loneSurrogate(value, range[0]));
     else if (typeof value !== "boolean" && value !== null) return source;
     return value as Json;
   }
 
-  #map(node: YAMLMap.Parsed, inner: string | undefined, depth: number): JsonObject {
+  #map(node: YAMLMap.Parsed, path: Path): JsonObject {
     const result: JsonObject = {};
-    const merged: Json[] = [];
+    let merged: Json[] | undefined;
     for (const pair of node.items) {
       const name = this.#nameOf(pair.key);
       if (name === undefined)
@@ -178,8 +203,13 @@ class Converter {
             "If this is a {{placeholder}}, fill it in; otherwise put it in quotes.",
           ),
         );
-      if (name === "<<") {
-        merged.push(...[this.convert(pair.value, inner ?? "", depth)].flat());
+      if (pair.key.anchor && this.#inAlias === 0) this.#anchors.set(pair.key.anchor, pair.key);
+      if (isMergeKey(pair.key)) {
+        if (merged)
+          throw new Stop(
+            syntax(pair.key.range[0], "A map may have one << only.", "Merge several with <<: [*a, *b]."),
+          );
+        merged = [this.convert(pair.value, path)].flat();
         if (!merged.every(isObject))
           throw new Stop(syntax(pair.key.range[0], "Only a map can be merged with <<."));
         continue;
@@ -189,9 +219,9 @@ class Converter {
           ? duplicateKey(name, pair.key.range[0])
           : loneSurrogate(name, pair.key.range[0]),
       );
-      put(result, name, this.convert(pair.value, inner ?? name, depth));
+      put(result, name, this.convert(pair.value, [...path, name]));
     }
-    for (const [name, value] of merged.flatMap((map) => Object.entries(map as JsonObject))) {
+    for (const [name, value] of (merged ?? []).flatMap((map) => Object.entries(map as JsonObject))) {
       if (!Object.hasOwn(result, name)) put(result, name, value);
     }
     return result;
@@ -216,7 +246,7 @@ class Converter {
     for (const { key, value } of isMap(node) ? (node as YAMLMap.Parsed).items : []) {
       const child = { start: key.range[0], end: (value ?? key).range[1], node: value };
       const name = this.#nameOf(key) ?? "";
-      if (name !== "<<") children.set(name, child);
+      if (!isMergeKey(key)) children.set(name, child);
       else
         for (const [inherited, at] of this.childrenOf(child))
           if (!children.has(inherited)) children.set(inherited, at);
