@@ -10,7 +10,7 @@ const SIZES = [
   ["40 KB", 40_000],
 ];
 const header = (title) =>
-  table(title, "Work", "Server", "Requests/s", "p99", "Peak memory", "cardseal against it");
+  table(title, "Work", "Server", "Requests/s", "p99", "Slowest", "Peak memory", "cardseal against it");
 
 /** The first server is cardseal. All take turns, after a round to warm up, and any wrong answer ends the run. */
 async function race(row, work, calls, servers) {
@@ -36,6 +36,7 @@ async function race(row, work, calls, servers) {
       name,
       whole(of("rate")),
       ms(of("p99")),
+      ms(Math.max(...rounds.map(({ slowest }) => slowest))),
       `${whole(memoryOf(server, "VmHWM"))} MB`,
       i === 0 ? "" : times(ratio),
     );

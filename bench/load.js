@@ -26,55 +26,67 @@ export function cycle(calls) {
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
+/** Opens a connection, and gives a function that sends one call on it and tells whether the answer was right. */
+function open(url) {
+  const buffer = Buffer.allocUnsafe(256 * 1024);
+  let [size, bodyAt, end, waiting] = [0, 0, 0, undefined];
+  const callback = (count) => {
+    size += count;
+    if (bodyAt === 0) {
+      const gap = buffer.subarray(0, size).indexOf("\r\n\r\n");
+      if (gap < 0) return;
+      bodyAt = gap + 4;
+      end = bodyAt + Number(/content-length: (\d+)/i.exec(buffer.latin1Slice(0, gap))?.[1] ?? 0);
+    }
+    if (size < end) return;
+    const status = Number(buffer.latin1Slice(9, 12));
+    const isRight =
+      waiting.statuses.includes(status) && buffer.subarray(bodyAt, end).includes(waiting.marker);
+    [size, bodyAt] = [0, 0];
+    waiting.resolve({ status, isRight });
+  };
+  const socket = connect({
+    host: "127.0.0.1",
+    port: new URL(url).port,
+    noDelay: true,
+    onread: { buffer: () => buffer.subarray(size), callback },
+  });
+  socket
+    .setTimeout(30_000, () => socket.destroy(new Error("no answer in 30 s")))
+    .on("error", (error) => waiting.reject(error));
+  const send = ({ bytes, statuses, marker }) =>
+    new Promise((resolve, reject) => {
+      waiting = { statuses, marker, resolve, reject };
+      socket.write(bytes);
+    });
+  return { send, close: () => socket.destroy() };
+}
+
+/**
+ * Every connection is answered once before the clock starts. A busy workerd accepts one connection
+ * for each pass over all the others, and that wait would be taken for the latency of a request.
+ */
 export async function load(url, next, { seconds, connections = 32 }) {
+  const clients = Array.from({ length: connections }, () => open(url));
+  await Promise.all(clients.map(({ send }) => send(next())));
   const start = performance.now();
   const latencies = [];
   const wrong = {};
-  const client = () =>
-    new Promise((resolve, reject) => {
-      const buffer = Buffer.allocUnsafe(256 * 1024);
-      let [size, bodyAt, end, current, sentAt] = [0, 0, 0, undefined, 0];
-      const send = () => {
-        sentAt = performance.now();
-        if (sentAt - start > seconds * 1000) return resolve(void socket.destroy());
-        [size, bodyAt, current] = [0, 0, next()];
-        socket.write(current.bytes);
-      };
-      const callback = (count) => {
-        size += count;
-        if (bodyAt === 0) {
-          const gap = buffer.subarray(0, size).indexOf("\r\n\r\n");
-          if (gap < 0) return;
-          bodyAt = gap + 4;
-          end = bodyAt + Number(/content-length: (\d+)/i.exec(buffer.latin1Slice(0, gap))?.[1] ?? 0);
-        }
-        if (size < end) return;
-        const status = Number(buffer.latin1Slice(9, 12));
-        const isRight =
-          current.statuses.includes(status) &&
-          (current.marker.length === 0 || buffer.subarray(bodyAt, end).includes(current.marker));
-        if (!isRight) wrong[status] = (wrong[status] ?? 0) + 1;
-        latencies.push(performance.now() - sentAt);
-        size = 0;
-        send();
-      };
-      const socket = connect(
-        {
-          host: "127.0.0.1",
-          port: new URL(url).port,
-          noDelay: true,
-          onread: { buffer: () => buffer.subarray(size), callback },
-        },
-        send,
-      );
-      socket.setTimeout(30_000, () => socket.destroy(new Error("no answer in 30 s"))).on("error", reject);
-    });
-  await Promise.all(Array.from({ length: connections }, client));
+  async function run({ send, close }) {
+    for (let sentAt = start; sentAt - start < seconds * 1000; sentAt = performance.now()) {
+      const { status, isRight } = await send(next());
+      if (!isRight) wrong[status] = (wrong[status] ?? 0) + 1;
+      latencies.push(performance.now() - sentAt);
+    }
+    close();
+  }
+  await Promise.all(clients.map(run));
   const sorted = Float64Array.from(latencies).sort();
   return {
     count: sorted.length,
     rate: (1000 * sorted.length) / (performance.now() - start),
     p99: sorted[Math.floor(sorted.length * 0.99)],
+    slowest: sorted.at(-1),
     wrong,
   };
 }

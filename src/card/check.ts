@@ -16,7 +16,7 @@ const RULE_SETS = {
 export interface CheckOptions {
   rules: keyof typeof RULE_SETS;
   local?: boolean;
-  known?: ReadonlySet<unknown>;
+  known?: WeakSet<object>;
 }
 
 /** Reads a card and runs the rules on it. Findings point into the card as written. */

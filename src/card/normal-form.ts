@@ -7,7 +7,7 @@ import { respell } from "./spelling.ts";
 export interface Reading {
   report: Report;
   /** Parts that an earlier reading produced, and that need no second look. */
-  known?: ReadonlySet<unknown> | undefined;
+  known?: WeakSet<object> | undefined;
 }
 
 const MESSAGES: Messages = V1;
@@ -48,6 +48,7 @@ export function readMessage(name: string, source: JsonObject, path: Path, readin
 }
 
 function readField(field: Field, value: Json, path: Path, reading: Reading): Json | undefined {
+  if (reading.known?.has(value as object)) return value;
   if (field.shape === undefined) return readValue(field.of, value, path, reading);
   if (field.shape === "list") {
     if (!Array.isArray(value)) return mistyped("a list", value, path, reading.report);

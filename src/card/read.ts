@@ -27,7 +27,7 @@ const CARD_NAMES = { ...V1.Card, ...V03.Card };
 const CAPABILITY_NAMES = { ...V1.Capabilities, ...V03.Capabilities };
 
 /** Reads a card of any generation into normal form. `known` is as for `readMessage`. */
-export function readCard(source: Json, known?: ReadonlySet<unknown>): ReadCard {
+export function readCard(source: Json, known?: WeakSet<object>): ReadCard {
   const report = new Report();
   const nothing: ReadCard = { card: undefined, findings: report.findings, asWritten: (path) => path };
   if (!isObject(source)) return mistyped("an object", source, [], report) ?? nothing;
@@ -38,23 +38,30 @@ export function readCard(source: Json, known?: ReadonlySet<unknown>): ReadCard {
     report.add(READING.converted, ["signatures"], "Old signatures are dropped.");
 
   const given = respell(unsigned, CARD_NAMES, [], report);
-  const interfaces = gatherInterfaces(given, report);
-  const schemes = convertSchemes(given.securitySchemes, report);
-  const draft: JsonObject = {
-    ...given,
-    supportedInterfaces: interfaces.map(({ value }) => value),
-    capabilities: convertCapabilities(given, report),
-    securityRequirements: orNull(cardRequirements(given, schemes, report)),
-    securitySchemes: orNull(schemes.schemes),
-    defaultInputModes: defaultModes(given, "defaultInputModes", report),
-    defaultOutputModes: defaultModes(given, "defaultOutputModes", report),
-    skills: Array.isArray(given.skills)
-      ? given.skills.map((skill, i) =>
-          known?.has(skill) ? skill : convertSkill(skill, ["skills", i], schemes, report),
-        )
-      : (given.skills ?? null),
-    ...CONSUMED,
-  };
+  // A member that is in normal form already stays the very same object, unless an older one adds to it.
+  const isDone = (name: string, ...older: string[]): boolean =>
+    known?.has(given[name] as object) === true && older.every((key) => given[key] === undefined);
+  const interfaces = isDone("supportedInterfaces", "url", "additionalInterfaces")
+    ? undefined
+    : gatherInterfaces(given, report);
+  const schemes: Schemes = isDone("securitySchemes", "authentication")
+    ? { schemes: given.securitySchemes as JsonObject, split: new Map() }
+    : convertSchemes(given.securitySchemes, report);
+  const draft: JsonObject = { ...given, ...CONSUMED };
+  if (interfaces) draft.supportedInterfaces = interfaces.map(({ value }) => value);
+  if (!isDone("capabilities", "supportsAuthenticatedExtendedCard"))
+    draft.capabilities = convertCapabilities(given, report);
+  if (schemes.split.size > 0 || !isDone("securityRequirements", "security", "authentication")) {
+    draft.securityRequirements = orNull(cardRequirements(given, schemes, report));
+  }
+  draft.securitySchemes = orNull(schemes.schemes);
+  for (const key of ["defaultInputModes", "defaultOutputModes"])
+    draft[key] = defaultModes(given, key, report);
+  if (Array.isArray(given.skills) && !isDone("skills")) {
+    draft.skills = given.skills.map((skill, i) =>
+      known?.has(skill as object) ? skill : convertSkill(skill, ["skills", i], schemes, report),
+    );
+  }
 
   const splitFrom = new Map(
     [...schemes.split].flatMap(([name, parts]) => parts.map((part) => [part.name, name])),
@@ -65,7 +72,7 @@ export function readCard(source: Json, known?: ReadonlySet<unknown>): ReadCard {
       return [field, splitFrom.get(step as string) as string, ...rest];
     }
     const from =
-      field === "supportedInterfaces" && typeof step === "number" ? interfaces[step]?.from : undefined;
+      field === "supportedInterfaces" && typeof step === "number" ? interfaces?.[step]?.from : undefined;
     return from ? [...from, ...rest] : path;
   };
 

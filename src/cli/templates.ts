@@ -109,6 +109,7 @@ export function wranglerFile(answers: Answers): string {
 main = "worker.js"
 compatibility_date = "${WRANGLER.compatibilityDate}"
 minify = true
+keep_names = false
 
 ${routes(answers)}
 

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject } from "../card/json.ts";
 import { formatBytes, LIMITS } from "../card/limits.ts";
 import { type Dialect, payloadOf } from "../signing/dialects.ts";
-import { type Bytes, sha256Base64url, utf8 } from "../signing/digest.ts";
+import { type Bytes, utf8 } from "../signing/digest.ts";
 import { SIGNATURES_MEMBER } from "../signing/jws.ts";
 import { CardError } from "./errors.ts";
 import { decodeText, parseObject, requireUnambiguous } from "./parse.ts";
@@ -20,7 +20,6 @@ export class ReceivedCard {
   readonly content: JsonObject;
   readonly signatures: Signature[];
   readonly #payloads = new Map<Dialect, Bytes>();
-  #isUnambiguous = false;
 
   constructor(input: CardInput) {
     this.text = textOf(input);
@@ -30,29 +29,19 @@ export class ReceivedCard {
   }
 
   payload(dialect: Dialect): Bytes {
-    if (!this.#isUnambiguous && !this.#payloads.has(dialect)) {
-      requireUnambiguous(this.text, "The card");
-      this.#isUnambiguous = true;
-    }
+    if (this.#payloads.size === 0) requireUnambiguous(this.text, "The card");
     const payload = this.#payloads.get(dialect) ?? utf8(payloadOf(this.content, dialect));
     this.#payloads.set(dialect, payload);
     return payload;
   }
 
-  /** Whether the exact payload has this SHA-256. */
-  async hasDigest(digest: unknown): Promise<boolean> {
-    // cardseal serves the exact payload itself, with the signatures last. If that is all there is to
-    // this text and it has the digest, every byte of the content is signed as it stands.
+  /**
+   * cardseal serves the exact payload itself, with the signatures last. If this text is of that form,
+   * these are the bytes that a signature would have to cover, with no canonicalizing.
+   */
+  asServed(): Bytes | undefined {
     const tail = `${SIGNATURES_MEMBER}${JSON.stringify(this.signatures)}}`;
-    if (!this.#payloads.has("exact") && this.text.endsWith(tail)) {
-      const served = utf8(this.text).subarray(0, 1 - utf8(tail).length);
-      served[served.length - 1] = "}".charCodeAt(0);
-      if ((await sha256Base64url(served)) === digest) {
-        this.#payloads.set("exact", served);
-        return true;
-      }
-    }
-    return (await sha256Base64url(this.payload("exact"))) === digest;
+    return this.text.endsWith(tail) ? utf8(`${this.text.slice(0, -tail.length)}}`) : undefined;
   }
 }
 
@@ -61,13 +50,13 @@ function textOf(input: CardInput): string {
   if (given.length > LIMITS.signedCardBytes) {
     throw new CardError(
       "too_large",
-      `The card is larger than the limit of ${formatBytes(LIMITS.cardBytes)}.`,
+      `The card is larger than the limit of ${formatBytes(LIMITS.signedCardBytes)}, signatures included.`,
     );
   }
   if (typeof given !== "string") return decodeText(given, "The card");
   if (!given.isWellFormed())
     throw new CardError("malformed", "The card has a lone surrogate, half of a character.");
-  return given.replace(/^\uFEFF/, "");
+  return given;
 }
 
 function stringify(card: object): string {

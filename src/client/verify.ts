@@ -1,10 +1,11 @@
 import {
-  base64url,
   decodeProtectedHeader,
+  errors,
   flattenedVerify,
   type JWK,
   type ProtectedHeaderParameters,
 } from "jose";
+import { sha256Base64url, toBase64url } from "#encoding";
 import { formatPath, type JsonObject, type Path, quote } from "../card/json.ts";
 import { DIALECTS, type Dialect, payloadOf } from "../signing/dialects.ts";
 import { type Bytes, utf8 } from "../signing/digest.ts";
@@ -101,13 +102,9 @@ async function verifyOne(
 
   // With the digest in the header, even a signature on a lossy payload vouches for every field.
   const isWhole = header[CARD_DIGEST] !== undefined;
-  if (isWhole && !(await received.hasDigest(header[CARD_DIGEST]))) {
-    throw new CardError(
-      "altered",
-      "The card is not the one that was signed: something was changed, added or removed.",
-    );
-  }
-  const dialect = await findDialect(received, (payload) => isSignatureOf(payload, signature, key));
+  const dialect = await findDialect(received, header[CARD_DIGEST], (payload) =>
+    isSignatureOf(payload, signature, key),
+  );
   const verifiedAt = options.now ?? new Date();
   const expiresAt = checkClaims(header, options.tenant, verifiedAt);
   const { covered, uncovered } =
@@ -134,13 +131,19 @@ async function verifyOne(
   };
 }
 
-export function isSignatureOf(payload: Bytes, signature: Signature, key: JWK): Promise<boolean> {
-  return flattenedVerify({ ...signature, payload: base64url.encode(payload) }, key, {
-    algorithms: ASYMMETRIC,
-  }).then(
-    () => true,
-    () => false,
-  );
+export async function isSignatureOf(payload: Bytes, signature: Signature, key: JWK): Promise<boolean> {
+  try {
+    await flattenedVerify({ ...signature, payload: toBase64url(payload) }, key, { algorithms: ASYMMETRIC });
+    return true;
+  } catch (cause) {
+    if (cause instanceof errors.JWSSignatureVerificationFailed || cause instanceof errors.JWSInvalid)
+      return false;
+    throw new CardError(
+      "malformed",
+      `The key ${JSON.stringify(key.kid)} cannot check this signature: ${(cause as Error).message}`,
+      { cause },
+    );
+  }
 }
 
 export function readHeader(signature: Signature): ProtectedHeaderParameters & { alg: string; kid: string } {
@@ -165,8 +168,20 @@ export function readHeader(signature: Signature): ProtectedHeaderParameters & { 
 
 async function findDialect(
   received: ReceivedCard,
+  digest: unknown,
   signs: (payload: Bytes) => Promise<boolean>,
 ): Promise<Dialect> {
+  if (digest !== undefined) {
+    const hasDigest = async (payload: Bytes): Promise<boolean> => (await sha256Base64url(payload)) === digest;
+    const served = received.asServed();
+    if (served && (await hasDigest(served)) && (await signs(served))) return "exact";
+    if (!(await hasDigest(received.payload("exact")))) {
+      throw new CardError(
+        "altered",
+        "The card is not the one that was signed: something was changed, added or removed.",
+      );
+    }
+  }
   for (const dialect of DIALECTS) if (await signs(received.payload(dialect))) return dialect;
   const { securitySchemes, ...rest } = received.content;
   if (securitySchemes && (await signs(utf8(payloadOf(rest, "pruned"))))) {

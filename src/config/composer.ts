@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { type CheckOptions, checkCard } from "../card/check.ts";
 import { DUPLICATE, flagRepeats } from "../card/error-rules.ts";
 import { type Finding, isError, Report } from "../card/findings.ts";
@@ -32,12 +33,14 @@ export class Composer {
   readonly #settings: CardSettings;
   readonly #options: CheckOptions;
   readonly #inherited: ReadonlySet<string>;
+  readonly #known = new WeakSet<object>();
+  readonly #byProfiles = new LRUCache<string, Composed>({ max: 32 });
 
   constructor(settings: CardSettings, rules: CheckOptions["rules"] = "errors") {
     const { card, movedFrom } = settings;
-    const known = new Set<unknown>([...card.skills, ...(card.capabilities.extensions ?? [])]);
+    this.#know(card);
     this.#settings = settings;
-    this.#options = { rules, known, local: movedFrom !== undefined };
+    this.#options = { rules, known: this.#known, local: movedFrom !== undefined };
     this.#inherited = new Set(this.#check(card).findings.map(identity));
   }
 
@@ -50,14 +53,38 @@ export class Composer {
 
   /** The public card, then `profiles`, then the tenant's own overlay, which stands at `path`. */
   compose(profiles: readonly string[], overlay: JsonObject | undefined, path: Path): Composed {
-    const { card: base, url, movedFrom } = this.#settings;
     const layers = profiles.map(
       (name): Layer => ({
         overlay: own(this.#settings.profiles, name)?.card ?? {},
         path: ["profiles", name, "card"],
       }),
     );
-    if (overlay) layers.push({ overlay, path });
+    const shared = this.#afterProfiles(JSON.stringify(profiles), layers);
+    if (overlay === undefined) return shared;
+    // The profiles alone may leave a card incomplete, for the tenant's own overlay to finish.
+    return shared.card
+      ? this.#apply(shared.card, [{ overlay, path }])
+      : this.#apply(this.#settings.card, [...layers, { overlay, path }]);
+  }
+
+  /** Many tenants have the same profiles, so that much of their cards is built once. */
+  #afterProfiles(key: string, layers: readonly Layer[]): Composed {
+    const kept = this.#byProfiles.get(key);
+    if (kept) return kept;
+    const composed = this.#apply(this.#settings.card, layers);
+    if (composed.card) this.#know(composed.card);
+    this.#byProfiles.set(key, composed);
+    return composed;
+  }
+
+  #know(card: Card): void {
+    for (const part of [...Object.values(card), ...card.skills, ...(card.capabilities.extensions ?? [])]) {
+      if (typeof part === "object") this.#known.add(part);
+    }
+  }
+
+  #apply(base: Card, layers: readonly Layer[]): Composed {
+    const { url, movedFrom } = this.#settings;
     const last = layers.at(-1);
     if (last === undefined) return { card: base, findings: [] };
 
@@ -71,8 +98,8 @@ export class Composer {
     for (const finding of findings) {
       if (finding.level === "note") continue;
       const layer = layers.findLast(({ overlay }) => placeInOverlay(finding.path, merged, overlay));
-      // The public card's own faults are reported there, once.
-      if (!layer && this.#inherited.has(identity(finding))) continue;
+      // The public card's own faults are reported there, and a profile's warnings at the profile.
+      if (!layer && (!isError(finding) || this.#inherited.has(identity(finding)))) continue;
       const place = layer
         ? [...layer.path, ...(placeInOverlay(finding.path, merged, layer.overlay) ?? [])]
         : last.path;
@@ -84,7 +111,10 @@ export class Composer {
         ...(isSlip && { rule: UNKNOWN_KEY.id, level: UNKNOWN_KEY.level }),
       });
     }
-    return { card: report.findings.some(isError) ? undefined : card, findings: report.findings };
+    return {
+      card: report.findings.some(isError) ? undefined : card,
+      findings: report.findings,
+    };
   }
 
   #check(source: JsonObject): Composed {

@@ -15,6 +15,8 @@ export interface TenantRecord {
 
 /** What the directory needs to know of the store. */
 export interface StoredTenants {
+  /** Whether every one is known to fit the config and to clash with none, which saves a check on each call. */
+  readonly areAllSound: boolean;
   get(id: string): TenantRecord | undefined;
   /** Deleted ones too. */
   ownersOf(handle: string): string[];
@@ -49,10 +51,6 @@ export class Directory {
   /** The living tenants that a handle leads to. More than one is a clash. */
   ownersOf({ handle, subject, scheme }: Omit<Claim, "path">): Map<string, Tenant> {
     const owners = new Map<string, Tenant>();
-    for (const id of [this.#configured.get(handle), ...this.stored.ownersOf(handle)]) {
-      const record = id === undefined ? undefined : this.find(id);
-      if (id !== undefined && record && !record.deleted) owners.set(id, record.tenant);
-    }
     const namesake = subject !== undefined && scheme === this.subjectScheme ? this.find(subject) : undefined;
     if (
       subject !== undefined &&
@@ -61,6 +59,11 @@ export class Directory {
       hasDefaultSubject(namesake.tenant, scheme)
     ) {
       owners.set(subject, namesake.tenant);
+      if (this.stored.areAllSound) return owners;
+    }
+    for (const id of [this.#configured.get(handle), ...this.stored.ownersOf(handle)]) {
+      const record = id === undefined ? undefined : this.find(id);
+      if (id !== undefined && record && !record.deleted) owners.set(id, record.tenant);
     }
     return owners;
   }

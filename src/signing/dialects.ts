@@ -1,6 +1,6 @@
 import canonicalize from "canonicalize";
 import { type Field, type Fields, type Messages, V1, V03 } from "../card/fields.ts";
-import { isEmpty, isObject, type Json, type JsonObject, own, put, sameJson } from "../card/json.ts";
+import { isEmpty, isObject, type Json, type JsonObject, own, put } from "../card/json.ts";
 import { pythonJson } from "./python-json.ts";
 
 /** The official SDKs disagree about which bytes a signature covers. Each answer is a dialect. */
@@ -18,7 +18,7 @@ export function signedPart(card: JsonObject, dialect: Dialect): JsonObject {
   return (prune(projected, dialect === "pruned") ?? {}) as JsonObject;
 }
 
-export function printPayload(part: JsonObject, dialect: Dialect): string {
+function printPayload(part: Json, dialect: Dialect): string {
   if (dialect === "python-1.1") return pythonJson(part, "floats");
   return dialect === "python-0.3" ? pythonJson(part, "as-served") : (canonicalize(part) as string);
 }
@@ -31,16 +31,44 @@ export function payloadOf(card: JsonObject, dialect: Dialect): string {
  * The distinct payloads that a card in normal form, or its hybrid, needs signed; the exact one first.
  * For such a card the spec's payload is the exact one.
  */
-export function payloadsToSign(card: JsonObject): [exact: string, ...others: string[]] {
-  const exact = payloadOf(card, "exact");
-  const part = signedPart(card, "pruned");
-  const pruned = sameJson(part, card) ? exact : printPayload(part, "pruned");
-  const others = new Set([pruned]);
-  // Python prints the same bytes unless there is non-ASCII text, or a number, which only params hold.
-  if (/[\u007f-\uffff]/.test(exact) || exact.includes('"params":')) others.add(payloadOf(card, "python-1.1"));
-  if (card.url !== undefined) others.add(payloadOf(card, "python-0.3"));
-  others.delete(exact);
-  return [exact, ...others];
+export function payloadsToSign({ skills, ...rest }: JsonObject): string[] {
+  const dialects: Dialect[] = [
+    "exact",
+    "pruned",
+    "python-1.1",
+    ...(rest.url === undefined ? [] : ["python-0.3" as const]),
+  ];
+  const payloads = dialects.map((dialect) => {
+    // Every top-level name is ASCII, so all dialects order them alike.
+    const members = Object.entries(rest).map(([name, value]) => printed(name, value, dialect));
+    members.push(
+      `"skills":[${(skills as JsonObject[]).map((skill) => printed("skill", skill, dialect)).join()}]`,
+    );
+    return `{${members.filter(Boolean).sort().join()}}`;
+  });
+  return payloads.filter((payload, i) => payloads.indexOf(payload) === i);
+}
+
+/** Tenants' cards share most of their parts, so each part is printed once. */
+const printedParts = new WeakMap<object, Record<string, string>>();
+
+/** A top-level member with its name, or one skill. Empty if the dialect leaves it out. */
+function printed(name: string, value: Json, dialect: Dialect): string {
+  const print = (): string =>
+    name === "skill"
+      ? payloadOf({ skills: [value] }, dialect).slice('{"skills":['.length, -"]}".length)
+      : payloadOf({ [name]: value }, dialect).slice(1, -1);
+  // Every dialect prints a filled ASCII text alike.
+  if (typeof value === "string" && /^[ -~]+$/.test(value) && name in V1.Card)
+    return `"${name}":${JSON.stringify(value)}`;
+  if (typeof value !== "object" || value === null) return print();
+  let texts = printedParts.get(value);
+  if (texts === undefined) {
+    texts = {};
+    printedParts.set(value, texts);
+  }
+  texts[dialect] ??= print();
+  return texts[dialect];
 }
 
 export function messagesOf(dialect: Dialect): Messages {

@@ -53,7 +53,7 @@ export async function signCard(
   signers: readonly Signer[],
   claims: Claims,
 ): Promise<SignedCard> {
-  const [payload, ...others] = payloadsToSign(card);
+  const [payload = "", ...others] = payloadsToSign(card);
   const exact = utf8(payload);
   const payloads = [exact, ...others.map(utf8)];
   const digest = await sha256Base64url(exact);

@@ -1,6 +1,5 @@
 import { type Generation, hybridOf } from "../card/hybrid.ts";
 import { admit, type Proof, type Refusal } from "../config/admit.ts";
-import { sha256Base64url } from "../signing/digest.ts";
 import { servedText, signCard } from "../signing/jws.ts";
 import { claimsOf } from "./documents.ts";
 import type { Parts } from "./parts.ts";
@@ -45,11 +44,10 @@ export async function issueCard(
 
   const form = generation === "0.3" ? hybridOf(card) : card;
   const signed = form && (await signCard(form, signers, { ...claimsOf(config, terms), aud: grant.id }));
-  const etag = await sha256Base64url(JSON.stringify([grant.id, signed?.digest, terms.revision]));
   return {
     tenant: grant.id,
     text: signed && servedText(signed),
-    etag: `W/"${etag.slice(0, 27)}"`,
+    etag: `W/"${signed?.digest.slice(0, 16)}.${terms.revision}.${encodeURIComponent(grant.id)}"`,
     until: Math.min(grant.until, terms.expiresAt),
     routes: card.supportedInterfaces.flatMap(({ tenant }) => tenant ?? []),
     extensions: card.capabilities.extensions?.map(({ uri }) => uri) ?? [],

@@ -29,6 +29,7 @@ export class TenantSurvey {
     this.#progress = db.get<Progress>("survey");
     // A new config may change any tenant's card, so isolates must see a new revision.
     if (this.#progress?.configId !== directory.config.id) table.change(() => this.restart());
+    this.#conclude();
   }
 
   get done(): boolean {
@@ -60,6 +61,7 @@ export class TenantSurvey {
       else if (found.push({ id, message }) === LISTED) break;
     }
     for (const id of mended) this.#db.run("DELETE FROM broken_tenants WHERE id = ?", id);
+    this.#conclude();
     return found;
   }
 
@@ -76,5 +78,12 @@ export class TenantSurvey {
   #save(after: string | null): void {
     this.#progress = { configId: this.#directory.config.id, after };
     this.#db.set("survey", this.#progress);
+    this.#conclude();
+  }
+
+  /** It stays true until the next deploy or restore, because every other write is checked. */
+  #conclude(): void {
+    this.#table.areAllSound =
+      this.done && this.#db.first("SELECT 1 FROM broken_tenants LIMIT 1") === undefined;
   }
 }

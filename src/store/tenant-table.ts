@@ -22,6 +22,8 @@ interface Tally {
 
 /** The stored tenants, and the index from their credentials to them. */
 export class TenantTable implements StoredTenants {
+  /** The survey sets this. */
+  areAllSound = false;
   readonly #db: Database;
   #tally: Tally;
 

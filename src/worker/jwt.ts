@@ -1,4 +1,12 @@
-import { createRemoteJWKSet, customFetch, decodeJwt, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import {
+  createRemoteJWKSet,
+  customFetch,
+  decodeJwt,
+  decodeProtectedHeader,
+  errors,
+  type JWSHeaderParameters,
+  jwtVerify,
+} from "jose";
 import * as oauth from "oauth4webapi";
 import type { JwtAuth } from "../config/schema.ts";
 import { ASYMMETRIC } from "../signing/jws.ts";
@@ -7,10 +15,12 @@ import { messageOf } from "../store/log.ts";
 import { fetchFromProvider, ProviderDown } from "./provider.ts";
 import { type CheckedToken, CLOCK_SLACK, checkClaims } from "./token-claims.ts";
 
+type KeySet = ReturnType<typeof createRemoteJWKSet>;
+
 /** Checks the JWTs of one provider. jose keeps its keys, and fetches them again for an unknown `kid`. */
 export class JwtChecker {
   readonly #auth: JwtAuth;
-  #keys: { find: JWTVerifyGetKey; url: string; discoveredAt: number } | undefined;
+  #keys: { find: KeySet; url: string; discoveredAt: number } | undefined;
 
   constructor(auth: JwtAuth) {
     this.#auth = auth;
@@ -34,7 +44,7 @@ export class JwtChecker {
   async check(token: string): Promise<CheckedToken | string> {
     if (!this.claims(token)) return "not a JWT, or wrong issuer";
     try {
-      const { payload } = await jwtVerify(token, this.#findKey, {
+      const { payload } = await jwtVerify(token, await this.#keyFor(decodeProtectedHeader(token)), {
         algorithms: ASYMMETRIC,
         clockTolerance: CLOCK_SLACK / SECOND,
       });
@@ -45,17 +55,18 @@ export class JwtChecker {
     }
   }
 
-  readonly #findKey: JWTVerifyGetKey = async (header, token) => {
+  async #keyFor(header: JWSHeaderParameters): Promise<CryptoKey> {
+    if (!ASYMMETRIC.includes(header.alg ?? "")) throw new errors.JOSEAlgNotAllowed();
     try {
-      return await (await this.#keySet())(header, token);
+      return await (await this.#keySet())(header);
     } catch (error) {
       if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys)
         throw error;
       throw new ProviderDown(`the keys of ${this.#auth.issuer} cannot be had: ${messageOf(error)}`);
     }
-  };
+  }
 
-  async #keySet(): Promise<JWTVerifyGetKey> {
+  async #keySet(): Promise<KeySet> {
     const now = Date.now();
     if (this.#keys && now - this.#keys.discoveredAt < HOUR) return this.#keys.find;
     // A discovery that fails is no reason to give up keys whose address is known.

@@ -97,6 +97,9 @@ export class TenantCards {
   }
 
   async #ask({ id, proofs }: Caller, generation: Generation, env: Env): Promise<Outcome> {
+    // workerd looks at waiting sockets only when it has nothing else to run. Without this pause, a few
+    // callers that keep missing can hold the others up for seconds.
+    await scheduler.wait(0);
     const stamp = this.#replica.stamp();
     try {
       const { revisions, outcome: answer } = await readStore(env, (store) =>

@@ -46,6 +46,7 @@ export async function checkLive(
   const directory = new Directory(config, {
     get: (id) => (stored.has(id) ? { tenant: stored.get(id) ?? {}, deleted: false } : undefined),
     ownersOf: (handle) => owners.get(handle) ?? [],
+    areAllSound: false,
     hasHandleWithPrefix: () => false,
     isRevoked: () => false,
   });

@@ -1,0 +1,10 @@
+// `#encoding` on Node, where the web's functions for these would take half of a verification.
+import { hash } from "node:crypto";
+
+export async function sha256Base64url(bytes: Uint8Array): Promise<string> {
+  return hash("sha256", bytes, "base64url");
+}
+
+export function toBase64url(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64url");
+}
