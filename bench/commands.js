@@ -157,7 +157,10 @@ export async function growth(issuer) {
       join(server.dir, "tenants.jsonl"),
       entries.map((entry) => JSON.stringify(entry)).join("\n"),
     );
-    writeFileSync(join(server.dir, "tenants.yaml"), stringify(entries));
+    writeFileSync(
+      join(server.dir, "tenants.yaml"),
+      stringify(entries.map((entry) => ({ ...entry, scopes: ["read"] }))),
+    );
     stores.push(server);
   }
   const compare = async (name, rounds, work) => {

@@ -82,7 +82,7 @@ export async function startCardseal(card, issuer, { upstream, flags } = {}) {
     }),
   );
   async function admin(method, path, body) {
-    const headers = { authorization: `Bearer ${SECRETS.CARDSEAL_ADMIN_TOKEN}` };
+    const headers = { authorization: `Bearer ${SECRETS.CARDSEAL_ADMIN_TOKEN}`, connection: "close" };
     const response = await fetch(`${server.url}/_admin${path}`, {
       method,
       headers,

@@ -55,6 +55,8 @@ const { metafile } = await build({
   format: "esm",
   platform: "node",
   mainFields: ["module", "main"],
+  // Its Node build reads process.env for every token.
+  alias: { yaml: "./node_modules/yaml/browser/index.js" },
   external: ["wrangler", "@a2a-js/sdk"],
   banner: {
     js: 'import { createRequire as cardsealRequire } from "node:module"; const require = cardsealRequire(import.meta.url);',

@@ -15,7 +15,7 @@ import type { ResolvedCard } from "./resolver.ts";
 import type { Trust } from "./trust.ts";
 import { type VerifiedCard, type VerifyOptions, verifyCard } from "./verify.ts";
 
-export const RECEIPT_FORMAT = 1;
+const RECEIPT_FORMAT = 1;
 
 /** A receipt is dated by its maker's clock, which may differ from ours and from the agent's. */
 const CLOCK_SLACK = 5 * MINUTE;

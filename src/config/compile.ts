@@ -7,15 +7,23 @@ import { LIMITS } from "../card/limits.ts";
 import { READING } from "../card/reading-rules.ts";
 import { type CardUrl, parseUrl } from "../card/urls.ts";
 import { sha256Base64url } from "../signing/digest.ts";
+import { ACCESS_RULES } from "./access-rules.ts";
 import { Composer } from "./composer.ts";
-import { basePathOf, type Config, defaultSubjectScheme, overlaysOf, scopesThatMatter } from "./config.ts";
-import { ACCESS_RULES, type Draft, SETTING_RULES } from "./config-rules.ts";
+import {
+  basePathOf,
+  type Config,
+  type Draft,
+  defaultSubjectScheme,
+  overlaysOf,
+  scopesThatMatter,
+} from "./config.ts";
 import { EXTENSION_RULES } from "./extension-rules.ts";
 import { allClaims } from "./handles.ts";
 import { moveUrls } from "./move-urls.ts";
 import { parseWith, reportUnknownKey } from "./parse.ts";
 import { RULES } from "./rule-table.ts";
 import { type Settings, settingsSchema } from "./schema.ts";
+import { SETTING_RULES } from "./setting-rules.ts";
 import { isTenantId, TENANT_ID_FORM } from "./tenant.ts";
 import { checkTenant } from "./tenant-check.ts";
 import { claimAll, REMOVES_NOTHING, TENANT_RULES } from "./tenant-rules.ts";

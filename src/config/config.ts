@@ -16,6 +16,9 @@ export interface Config extends Omit<Settings, "card" | "$schema"> {
   movedFrom?: string;
 }
 
+/** A config that is still being checked. */
+export type Draft = Omit<Config, "id" | "authId" | "contentId">;
+
 type Access = Pick<Config, "auth" | "card">;
 
 /** Where a credential travels. For `authorization`, `name` is the scheme's word, such as Bearer. */

@@ -2,9 +2,10 @@ import { CARD_ERRORS, SECRET } from "../card/error-rules.ts";
 import type { Rule } from "../card/findings.ts";
 import { READING } from "../card/reading-rules.ts";
 import { CARD_WARNINGS } from "../card/warning-rules.ts";
-import { ACCESS_RULES, SETTING_RULES } from "./config-rules.ts";
+import { ACCESS_RULES } from "./access-rules.ts";
 import { EXTENSION_RULES } from "./extension-rules.ts";
 import { UNKNOWN_KEY } from "./parse.ts";
+import { SETTING_RULES } from "./setting-rules.ts";
 import { CONFIGURED_TENANT, REMOVES_NOTHING, SHARED_CREDENTIAL, TENANT_RULES } from "./tenant-rules.ts";
 
 export const BREAKING_CHANGE: Rule = {

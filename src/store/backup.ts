@@ -8,7 +8,7 @@ import { badCursor, takePage } from "./paging.ts";
 import type { Handlers, Parts } from "./parts.ts";
 import { fromRow, type StoredTenant, type TenantRow } from "./tenant-table.ts";
 
-export const BACKUP_FORMAT = 1;
+const BACKUP_FORMAT = 1;
 const PURPOSE = `backup/${BACKUP_FORMAT}`;
 const PART_ROWS = 2000;
 

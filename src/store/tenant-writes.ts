@@ -57,11 +57,12 @@ export function planWrites(
       continue;
     }
     const secrets = config.lint.ignore.includes("secret") ? [] : findSecrets(given);
-    for (const fault of under(path, [...secrets, ...directory.faults(id, tenant, rewritten)]))
-      report.findings.push(fault);
+    const isUnchanged = sameJson(living, tenant);
+    const faults = isUnchanged && tenants.areAllSound ? [] : directory.faults(id, tenant, rewritten);
+    for (const fault of under(path, [...secrets, ...faults])) report.findings.push(fault);
     claimAll(id, allClaims(id, tenant, directory.subjectScheme), owners, path, report);
 
-    const outcome = living === undefined ? "created" : sameJson(living, tenant) ? "unchanged" : "updated";
+    const outcome = living === undefined ? "created" : isUnchanged ? "unchanged" : "updated";
     plan.counts[outcome]++;
     plan.warnings.push(...under([...path, "card"], directory.idleRemovals(tenant)));
     plan.counts.revokedKeysSkipped +=

@@ -3,7 +3,7 @@ import type { Store } from "../store/card-store.ts";
 import { within } from "../store/deadline.ts";
 import type { Env } from "../store/env.ts";
 
-export const READ_DEADLINE = 2 * SECOND;
+const READ_DEADLINE = 2 * SECOND;
 
 export function storeOf(env: Env): Store {
   return env.CARDSEAL_STORE.getByName("cardseal") as unknown as Store;

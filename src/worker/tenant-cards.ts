@@ -25,6 +25,8 @@ interface Held {
   until: number;
 }
 
+const REFUSAL_PAUSE = 250;
+
 /** Finds a caller's card: in memory if the object still vouches for it, and else by asking. */
 export class TenantCards {
   /** By the credentials exactly as presented. Only callers that the object has recognised get in. */
@@ -69,7 +71,11 @@ export class TenantCards {
 
     const sources = sourcesOf(request);
     const slot = known ? undefined : this.#guard.enter(sources, now);
-    if (!known && !slot) return { status: 429, reason: "too many wrong credentials or lookups" };
+    if (!known && !slot) {
+      // Waiting costs the isolate nothing, and keeps a sender from asking again at once.
+      await scheduler.wait(REFUSAL_PAUSE);
+      return { status: 429, reason: "too many wrong credentials or lookups" };
+    }
     try {
       const caller = known && now < known.until ? known : await this.#authenticator.authenticate(values, env);
       const outcome =
