@@ -49,6 +49,8 @@ export function payloadsToSign({ skills, ...rest }: JsonObject): string[] {
   return payloads.filter((payload, i) => payloads.indexOf(payload) === i);
 }
 
+const PRINTABLE_ASCII = /^[ -~]+$/;
+
 /** Tenants' cards share most of their parts, so each part is printed once. */
 const printedParts = new WeakMap<object, Record<string, string>>();
 
@@ -59,7 +61,7 @@ function printed(name: string, value: Json, dialect: Dialect): string {
       ? payloadOf({ skills: [value] }, dialect).slice('{"skills":['.length, -"]}".length)
       : payloadOf({ [name]: value }, dialect).slice(1, -1);
   // Every dialect prints a filled ASCII text alike.
-  if (typeof value === "string" && /^[ -~]+$/.test(value) && name in V1.Card)
+  if (typeof value === "string" && PRINTABLE_ASCII.test(value) && name in V1.Card)
     return `"${name}":${JSON.stringify(value)}`;
   if (typeof value !== "object" || value === null) return print();
   let texts = printedParts.get(value);
@@ -67,7 +69,9 @@ function printed(name: string, value: Json, dialect: Dialect): string {
     texts = {};
     printedParts.set(value, texts);
   }
-  texts[dialect] ??= print();
+  // In normal form only its requirements give a skill an empty value, and it has no number.
+  const plain = name === "skill" && !("securityRequirements" in value) ? texts.exact : undefined;
+  texts[dialect] ??= plain && (dialect === "pruned" || PRINTABLE_ASCII.test(plain)) ? plain : print();
   return texts[dialect];
 }
 
