@@ -38,8 +38,8 @@ export async function soak(issuer) {
     "Requests",
     "Wrong or 5xx",
     "p99",
-    "Heap, at most",
-    "Array buffers",
+    "Heap, least and most",
+    "Array buffers, least and most",
     "Process",
   );
 
@@ -58,7 +58,8 @@ export async function soak(issuer) {
       await verifyCard(text, { url: server.url, tenant: id });
       heaps.push(await heapOf(inspector));
     }
-    return ["used", "buffers"].map((kind) => `${whole(Math.max(...heaps.map((heap) => heap[kind])))} MB`);
+    const range = (values) => `${whole(Math.min(...values))} to ${whole(Math.max(...values))} MB`;
+    return ["used", "buffers"].map((kind) => range(heaps.map((heap) => heap[kind])));
   }
   for (let minute = 1; minute <= 10; minute++) {
     const [result, heap] = await Promise.all([load(server.url, () => kinds()(), { seconds: 60 }), meddle()]);

@@ -3,7 +3,7 @@ import { call, cycle, load, median } from "./load.js";
 import { ms, table, times, whole } from "./report.js";
 import { CARD, memoryOf, startBare, startCardseal, startPlain, startSdk, stopAll } from "./servers.js";
 
-const ROUNDS = 5;
+const ROUNDS = 9;
 const SECONDS = 2;
 const SIZES = [
   ["2.5 KB", 2500],

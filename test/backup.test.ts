@@ -47,6 +47,11 @@ test("restored into an empty store, a backup gives back everything", async () =>
   const file = await backUp(source);
   const [before, served] = [await contents(source), await source.card()];
   const target = await Site.start();
+  await target.admin("POST", "/restore?dryRun=true", JSON.parse(readFileSync(file, "utf8").split("\n")[0]));
+  expect(
+    (await target.control({ call: ["alarmTime"] })).result,
+    "it makes no keys of its own meanwhile",
+  ).toBe(null);
   expect((await adminCli(target, ["restore", file, "--with-keys", "--yes"])).code).toBe(0);
   const after = await contents(target);
   expect([after.keys, after.tenants]).toEqual([before.keys, before.tenants]);

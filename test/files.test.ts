@@ -28,6 +28,7 @@ test("a config and its card give the same result however they were saved", async
   const windows = (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`;
   const { profiles, ...others } = rest;
   const variants = [
+    { "cardseal.yaml": `# A comment\n${stringify({ ...rest, card: source })}`.replaceAll("\n", "\r") },
     { "cardseal.yaml": windows(stringify({ ...rest, card: source })) },
     { "cardseal.yaml": `---\n${JSON.stringify({ ...rest, card: source })}\n---\n` },
     {
@@ -39,7 +40,7 @@ test("a config and its card give the same result however they were saved", async
       "card.yaml": stringify(source),
     },
   ];
-  expect([typeof clean, await Promise.all(variants.map(build))]).toEqual(["string", Array(4).fill(clean)]);
+  expect([typeof clean, await Promise.all(variants.map(build))]).toEqual(["string", Array(5).fill(clean)]);
 });
 
 test("an unquoted version in YAML keeps its spelling, except in params", async () => {

@@ -167,6 +167,10 @@ describe("revocation", () => {
     await site.extended("acme");
     const refused = await adminCli(site, ["keys", "revoke", kid]);
     expect([refused.code, (await site.keys("active")).kid]).toEqual([2, kid]);
+    expect(
+      (await adminCli(site, ["keys", "revoke", "-Vabcdef", "--yes"])).stderr,
+      "a kid may look like a flag",
+    ).toMatch(/not the kid/);
     const { stderr } = await adminCli(site, [
       "keys",
       "revoke",

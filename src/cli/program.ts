@@ -32,7 +32,7 @@ function admin(parent: Command, usage: string, description: string, example: str
 }
 
 function destructive(parent: Command, usage: string, description: string, example: string): Command {
-  return admin(parent, usage, description, example).option("-y, --yes", "do not ask first");
+  return admin(parent, usage, description, example).option("--yes", "do not ask first");
 }
 
 function between(least: number, most: number): (text: string) => number {
@@ -262,6 +262,7 @@ export function createProgram(version: string): Command {
   const program = new Command("cardseal")
     .description("Signed, self-rotating, per-tenant A2A Agent Cards on Cloudflare Workers.")
     .version(version)
+    .enablePositionalOptions()
     .exitOverride()
     .showHelpAfterError("Add --help for the usage and an example.")
     .addHelpText(

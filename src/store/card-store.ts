@@ -116,6 +116,8 @@ export class CardStore extends DurableObject<Env> implements Store {
   /** Starts a pending KV write, and sets the alarm to the earliest duty. */
   #schedule(): void {
     const { publisher, fallback, survey } = this.#parts;
+    // An empty store has no duty yet, and may be waiting for a restore.
+    if (publisher.revision === 0) return;
     if (Date.now() >= fallback.dueAt) this.ctx.waitUntil(fallback.flush().then(() => this.#schedule()));
     const dueAt = Math.min(publisher.dueAt, fallback.dueAt, survey.done ? Number.POSITIVE_INFINITY : 0);
     if (dueAt === this.#alarmAt || !Number.isFinite(dueAt)) return;

@@ -31,12 +31,12 @@ const REFUSAL_PAUSE = 250;
 export class TenantCards {
   /** By the credentials exactly as presented. Only callers that the object has recognised get in. */
   readonly #callers = new LRUCache<string, Caller>({
-    maxSize: 6 * MiB,
+    maxSize: 3 * MiB,
     sizeCalculation: ({ id }, key) => key.length + 2 * id.length + KiB / 2,
   });
   /** By generation and caller id, which fix the tenant and its profiles. */
   readonly #answers = new LRUCache<string, Held>({
-    max: 3000,
+    max: 2000,
     maxSize: 44 * MiB,
     sizeCalculation: ({ outcome }, key) =>
       ("status" in outcome ? 0 : (outcome.bytes?.length ?? 0)) + key.length + KiB / 2,

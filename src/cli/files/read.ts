@@ -33,7 +33,7 @@ export async function parseSource(
   }
   let text: string;
   try {
-    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    text = new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r(?!\n)/g, "\n");
   } catch {
     return refuse(READING.syntax, "The file is not UTF-8.", "Save it as UTF-8.");
   }

@@ -110,7 +110,6 @@ function hintFor(text: string, offset: number): string {
   const near = text.slice(Math.max(0, offset - 100), offset + 100);
   if (/[\u00a0\u3000]/.test(near))
     return "A no-break or full-width space stands near here. Type a plain space in its place.";
-  if (/\r[^\n]/.test(near)) return "Save the file with LF or CRLF line endings.";
   return "Indent with spaces, and quote text that has a colon or starts with punctuation.";
 }
 
