@@ -19,16 +19,18 @@ const SIZES = [
   ["2.5 KB", 2500],
   ["40 KB", 40_000],
 ];
-const header = (title) =>
+export const ratesTable = (title) =>
   table(title, "Work", "Server", "Requests/s", "p99", "Slowest", "Peak memory", "cardseal against it");
 
 /** The first server is cardseal. All take turns, after a round to warm up, and any wrong answer ends the run. */
-async function race(row, work, calls, servers, meanwhile) {
+export async function race(row, work, calls, servers, meanwhile) {
   const peers = Object.entries(servers).map(([name, server]) => ({
     name,
     server,
     // A bare Worker has one tenant's bytes for everybody.
-    next: cycle(name === "bare" ? calls.map((each) => ({ ...each, marker: Buffer.alloc(0) })) : calls),
+    next: cycle(
+      name === "bare" ? calls.map((each) => ({ ...each, marker: Buffer.alloc(0) })) : (server.calls ?? calls),
+    ),
     rounds: [],
   }));
   for (let round = 0; round <= ROUNDS; round++) {
@@ -59,7 +61,7 @@ async function race(row, work, calls, servers, meanwhile) {
 }
 
 export async function publicCard(issuer) {
-  const row = header("Public documents");
+  const row = ratesTable("Public documents");
   for (const [size, bytes] of SIZES) {
     const card = cardOf(bytes);
     const cardseal = await startCardseal(card, issuer.url);
@@ -86,7 +88,7 @@ export async function publicCard(issuer) {
 }
 
 export async function newTenants(issuer) {
-  const row = header("A new tenant on every request");
+  const row = ratesTable("A new tenant on every request");
   for (const [size, bytes, language] of [...SIZES, ["10 KB, Japanese", 10_000, "japanese"]]) {
     const card = cardOf(bytes, language);
     const cardseal = await startCardseal(card, issuer.url);
@@ -108,7 +110,7 @@ async function writeTenTimesASecond({ admin }, seconds) {
 }
 
 export async function returningTenants(issuer) {
-  const row = header("1,000 returning tenants");
+  const row = ratesTable("1,000 returning tenants");
   const root = lastRelease();
   for (const [size, bytes] of SIZES) {
     const card = cardOf(bytes);
@@ -135,7 +137,7 @@ export async function returningTenants(issuer) {
 }
 
 export async function manyTenants(issuer) {
-  const row = header("100,000 stored tenants against 1,000");
+  const row = ratesTable("100,000 stored tenants against 1,000");
   const servers = {};
   for (const count of [100_000, 1000]) {
     const server = await startCardseal(cardOf(2500), issuer.url);
@@ -166,7 +168,7 @@ export async function forwarding(issuer) {
       `export default { fetch: (request) => fetch("${upstream}" + new URL(request.url).pathname, request) };`,
     ),
   };
-  const row = header("Forwarding");
+  const row = ratesTable("Forwarding");
   await race(row, "a JSON-RPC message", [call("/a2a", { body, marker: "pong" })], servers);
   await race(row, "a GET", [call("/tasks/1", { marker: "pong" })], servers);
 }

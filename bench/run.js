@@ -4,6 +4,7 @@ import { cpus } from "node:os";
 import { business } from "./business.js";
 import { growth, refusals, startUp } from "./commands.js";
 import { flood, memory, soak } from "./endurance.js";
+import { fleet } from "./fleet.js";
 import { forwarding, manyTenants, newTenants, publicCard, returningTenants } from "./http.js";
 import { startIssuer } from "./inputs.js";
 import { library } from "./library.js";
@@ -16,6 +17,7 @@ const SECTIONS = {
   returning: returningTenants,
   object: objectCalls,
   tenants: manyTenants,
+  fleet,
   forwarding,
   library,
   start: startUp,

@@ -39,9 +39,10 @@ export function memoryOf({ pid }, name) {
 }
 
 /** What `wrangler deploy` would upload for a config with default settings. */
-export function bundle(settings, root = ROOT) {
+export function bundle(settings, root = ROOT, files = {}) {
   const toml = readFileSync(join(root, "wrangler.toml"), "utf8").replace("dist/bin", join(root, "dist/bin"));
   const dir = scratch({
+    ...files,
     "cardseal.json": JSON.stringify(settings),
     "wrangler.toml": toml,
     "worker.js": readFileSync(join(root, "worker.js"), "utf8").replace(
@@ -82,11 +83,12 @@ export function settingsFor(card, issuer, more = {}) {
 }
 
 /** `entry` is a module to put around the bundle. */
-export async function startCardseal(card, issuer, { upstream, profiles, flags, root, entry } = {}) {
+export async function startCardseal(card, issuer, { flags, root, entry, files, ...more } = {}) {
   const port = await freePort();
   const { dir, script } = bundle(
-    settingsFor(card, issuer, { upstream, profiles, url: `http://127.0.0.1:${port}` }),
+    settingsFor(card, issuer, { ...more, url: `http://127.0.0.1:${port}` }),
     root,
+    files,
   );
   const server = tracked(
     await startWorkerd({

@@ -15,7 +15,6 @@ import { card, oldCard } from "./support/cards.ts";
 import { cli, run } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
 import { listen, send } from "./support/http.ts";
-import { samplesOf } from "./support/manual.ts";
 import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { CARD, JWKS, SECRETS, sdkVerifies } from "./support/site.ts";
 
@@ -135,11 +134,17 @@ describe("wrangler deploy, against a mock of Cloudflare's API", () => {
     ]);
   });
 
-  test("deploys staging as the manual sets it up", async () => {
+  test("deploys staging from a config of its own", async () => {
     const { cwd, api, deploy } = await project();
     appendFileSync(
       join(cwd, "wrangler.toml"),
-      samplesOf("docs/deploying.md").find(({ language }) => language === "toml").code,
+      `[env.staging]
+workers_dev = true
+routes = []
+build = { command = "npx --no-install cardseal build --config staging.yaml" }
+secrets = { required = ["CARDSEAL_ADMIN_TOKEN", "CARDSEAL_MASTER_KEY"] }
+durable_objects = { bindings = [{ name = "CARDSEAL_STORE", class_name = "CardStore" }] }
+kv_namespaces = [{ binding = "CARDSEAL_FALLBACK" }]`,
     );
     writeFileSync(
       join(cwd, "staging.yaml"),

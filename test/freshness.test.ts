@@ -84,7 +84,15 @@ class World {
     });
     const nameFor = (name) => nameOf.apiKey(digestOf(name));
     return {
-      publication: revision === publication ? undefined : { revision, expiresAt: Number.POSITIVE_INFINITY },
+      publication:
+        revision === publication
+          ? undefined
+          : {
+              revision,
+              expiresAt: Number.POSITIVE_INFINITY,
+              documents: { card: { etag: `${revision}` } },
+              gone: [],
+            },
       signing: { period: { revision }, keys: [] },
       tenants: this.log.length,
       changed: tenants < 0 || isTooFarBehind ? undefined : this.log.slice(tenants).map(nameFor),
@@ -149,7 +157,7 @@ class World {
 
   call({ id, hangsUpAfter }) {
     return this.request(async (visit, request) => {
-      const { tenant } = await this.gate.admit([id], visit);
+      const { tenant } = await this.gate.admit(config.agents[0], [id], visit);
       this.judge(id, Number(tenant.scopes[0]), request);
       this.judge("keys", this.replica.signing.period.revision, request);
     }, hangsUpAfter);
@@ -157,10 +165,10 @@ class World {
 
   readPublic() {
     return this.request(async (visit, request) => {
-      if (!this.replica.hasPublication(visit, Date.now())) await this.replica.awaitPublication(visit);
+      if (!this.replica.knows("card", visit, Date.now())) await this.replica.awaitDocument("card", visit);
       // While the object cannot be reached, the public card is served for as long as its signatures last.
-      if (this.replica.publication && !this.replica.isUnreachable)
-        this.judge("keys", this.replica.publication.revision, request);
+      if (this.replica.publication.current && !this.replica.isUnreachable)
+        this.judge("keys", this.replica.publication.current.revision, request);
     });
   }
 

@@ -110,7 +110,7 @@ test("after a year of business, history gives every card that each customer was 
       expect([period.digest, site.logs]).toEqual([
         digest,
         expect.stringContaining(
-          `{"event":"card.issued","tenant":"${id}","digest":"${digest}","version":"1.0","client":"node"}`,
+          `{"event":"card.issued","agent":"default","tenant":"${id}","digest":"${digest}","version":"1.0","client":"node"}`,
         ),
       ]);
     }
@@ -258,7 +258,7 @@ test("each credential's last day of use is kept with one write a day, even for a
   expect((await adminCli(site, ["tenants", "show", "north"])).stdout).toMatch(
     new RegExp(`old, last used ${first}.*new, last used ${day()}.*idle, not used since`, "s"),
   );
-  expect(site.logs.match(/"card.issued","tenant":"north"/g)).toHaveLength(4);
+  expect(site.logs.match(/"card.issued","agent":"default","tenant":"north"/g)).toHaveLength(4);
 });
 
 test("check --live groups tenants by what a deploy changes for them, and show --config gives one's card beforehand", async () => {

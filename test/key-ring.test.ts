@@ -43,7 +43,7 @@ const anyStep = fc.oneof(
   weighted(4, { type: is("rotate"), force: fc.constantFrom(false, false, false, false, true) }),
   weighted(1, { type: is("revoke"), pick: fc.nat() }),
   weighted(1, { type: fc.constantFrom("revoke-all", "backup", "restore") }),
-  weighted(2, { type: is("deploy"), policy: anyPolicy, renew: fc.boolean() }),
+  weighted(2, { type: is("deploy"), policy: anyPolicy }),
 );
 
 /** The real ring, an isolate that lags it by up to 30 s, and verifiers with caches. */
@@ -96,8 +96,7 @@ class World {
     const { isolate, now } = this;
     if (mayBeStale && isolate && now - isolate.at < 30 * SECOND && now < isolate.period.expiresAt)
       return isolate;
-    await this.apply({ type: "catch-up", renew: this.renew });
-    this.renew = false;
+    await this.apply({ type: "catch-up" });
     const { keys, period } = this.ring;
     assert(period.expiresAt > now, "an expired card was served");
     const served = {
@@ -149,7 +148,7 @@ class World {
   async step(step) {
     const { keys } = this.ring;
     if (step.type === "wait" || step.type === "verify") await this[step.type](step);
-    else if (step.type === "deploy") Object.assign(this, { policy: step.policy, renew: step.renew });
+    else if (step.type === "deploy") this.policy = step.policy;
     else if (step.type === "backup") this.backup = keys;
     else if (step.type === "restore")
       await this.apply({ type: "restore", keys: this.backup ?? [], withKeys: true });

@@ -38,9 +38,9 @@ test("init's routes cover an interface at the base path itself, and check names 
     (await cli(["check", "--json"], { cwd })).json().findings.filter(({ level }) => level !== "note");
   expect(await warnings()).toEqual([]);
   const toml = join(cwd, "wrangler.toml");
-  writeFileSync(toml, readFileSync(toml, "utf8").replace('"agent.cardseal.dev/agents/x", ', ""));
+  writeFileSync(toml, readFileSync(toml, "utf8").replace('"agent.cardseal.dev/agents/x",', ""));
   expect(await warnings()).toMatchObject([
-    { rule: "missing-route", fix: expect.stringContaining('"agent.cardseal.dev/agents/x"') },
+    { rule: "missing-route", paste: ['  "agent.cardseal.dev/agents/x",'] },
   ]);
   writeFileSync(
     join(cwd, "wrangler.jsonc"),
@@ -48,7 +48,7 @@ test("init's routes cover an interface at the base path itself, and check names 
   );
   expect(await warnings()).toEqual([]);
   writeFileSync(join(cwd, "wrangler.jsonc"), '{ "route": "https://*.cardseal.dev/agents/x/.well-known/*" }');
-  expect(await warnings()).toHaveLength(2);
+  expect(await warnings()).toMatchObject([{ message: expect.stringContaining("and 2 more addresses") }]);
 });
 
 test("the starter and the example draw no warning that their reader could not act on", async () => {

@@ -49,6 +49,7 @@ describe("an agent with 1.0 interfaces only", () => {
       typ: "JOSE",
       kid: await calculateJwkThumbprint(key),
       jku: site.url + JWKS,
+      sub: site.url,
       iat: expect.any(Number),
       exp: header.iat + 7 * 86400,
       "card#S256": createHash("sha256").update(canonicalize(content)).digest("base64url"),

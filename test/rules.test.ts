@@ -340,6 +340,12 @@ test("every rule has its cases here, or needs a store or a project and has them 
       "tenant-leaves",
       "unread-column",
       "unanswered-interface",
+      "other-environment",
+      "private-keys-path",
+      "shared-upstream",
+      "site-size",
+      "unknown-agent",
+      "upstream-overlap",
     ].sort(),
   ).toEqual(RULES.map(({ id }) => id).sort());
 });

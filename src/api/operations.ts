@@ -1,7 +1,14 @@
 import * as z from "zod";
 import { strict } from "../base/parse.ts";
 import { ROLES, type Role } from "../base/roles.ts";
-import { apiKeySchema, tenantIdSchema, tenantSchema, text, timeSchema } from "../tenants/schema.ts";
+import {
+  agentNameSchema,
+  apiKeySchema,
+  tenantIdSchema,
+  tenantSchema,
+  text,
+  timeSchema,
+} from "../tenants/schema.ts";
 
 export interface Operation {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -28,7 +35,9 @@ const flag = z
 const cursor = text.max(1024).optional().describe("The `next` of the page before.");
 const limit = z.coerce.number().int().min(1).max(MAX_BATCH).default(100);
 const page = strict({ cursor, limit });
-const tenantPage = strict({ id: tenantIdSchema, cursor, limit });
+const agent = agentNameSchema
+  .optional()
+  .describe("Default: the agent of the top-level card, or the only agent.");
 const checkedAt = z.coerce
   .number()
   .int()
@@ -72,14 +81,14 @@ export const OPERATIONS = {
     path: "/history",
     role: "read",
     summary: "Each distinct public card and its keys, newest first",
-    params: page,
+    params: strict({ agent, cursor, limit }),
   },
   cardAt: {
     method: "GET",
     path: "/history/card",
     role: "read",
     summary: "The signed public card that was served at a time",
-    params: strict({ at: timeSchema }),
+    params: strict({ agent, at: timeSchema }),
   },
   listKeys: {
     method: "GET",
@@ -184,14 +193,14 @@ export const OPERATIONS = {
     path: "/tenants/:id/audit",
     role: "read",
     summary: "Who changed a tenant from what to what, newest first",
-    params: tenantPage,
+    params: strict({ id: tenantIdSchema, cursor, limit }),
   },
   tenantHistory: {
     method: "GET",
     path: "/tenants/:id/history",
     role: "read",
     summary: "Each distinct card that a tenant has had, newest first",
-    params: tenantPage,
+    params: strict({ id: tenantIdSchema, agent, cursor, limit }),
   },
   tenantCardAt: {
     method: "GET",
@@ -200,6 +209,7 @@ export const OPERATIONS = {
     summary: "The card that a tenant had at a time, unsigned",
     params: strict({
       id: tenantIdSchema,
+      agent,
       at: timeSchema,
       profiles: z
         .string()
@@ -230,6 +240,7 @@ export const OPERATIONS = {
     summary: "The card that a tenant would get, unsigned",
     params: strict({
       id: tenantIdSchema,
+      agent,
       scope: z.string().optional().describe("Space-separated. Default: the tenant's scopes."),
     }),
   },

@@ -1,4 +1,5 @@
 import type { KeyState } from "../keys/ring.ts";
+import { DEFAULT_AGENT } from "../tenants/site.ts";
 
 export const PUBLICATION_FORMAT = 1;
 
@@ -8,16 +9,29 @@ export const FALLBACK_KEY = "publication";
 export interface Document {
   body: string;
   etag: string;
+  /** For Last-Modified, which counts whole seconds: no two versions of a document share one. */
+  modifiedAt: number;
 }
 
-/** Everything public, signed once, as the object stores it and as KV holds it. */
+/** Everything public, signed once. KV holds all of it, and an isolate the documents that it has been asked for. */
 export interface Publication {
-  format: typeof PUBLICATION_FORMAT;
+  /** Rises whenever any document changes. */
   revision: number;
-  modifiedAt: number;
   expiresAt: number;
   maxAge: number;
-  documents: { card: Document; hybrid?: Document; jwks: Document; keyHistory: Document };
+  /** By name: `jwks`, `keyHistory`, `catalog`, and those of `cardNames`. */
+  documents: Record<string, Document>;
+}
+
+/** In a copy that was written before each document had its own `modifiedAt`, the copy's stands for all. */
+export interface FallbackCopy extends Publication {
+  format: typeof PUBLICATION_FORMAT;
+  modifiedAt: number;
+}
+
+/** The names of an agent's two documents. It has a hybrid only if it has a 0.x interface. */
+export function cardNames(agent: string): [card: string, hybrid: string] {
+  return agent === DEFAULT_AGENT ? ["card", "hybrid"] : [`card/${agent}`, `hybrid/${agent}`];
 }
 
 /** One entry of /.well-known/agent-card-keys.json. It has no key material, so it cannot serve as a `jku`. */
@@ -38,4 +52,9 @@ export interface KeyHistory {
   history: KeyHistoryEntry[];
   /** Set if older keys are left out. `?kid=` asks for one of them. */
   more?: true;
+}
+
+/** The agent whose v1.0 card a document is, if it is one. */
+export function agentOfCard(name: string): string | undefined {
+  return name === "card" ? DEFAULT_AGENT : /^card\/(.+)/.exec(name)?.[1];
 }

@@ -6,9 +6,11 @@ import type { KeyHistoryEntry, Publication } from "./publication.ts";
 
 /** All that an isolate asks of the object on behalf of callers, in one call. */
 export interface Question {
-  /** The revisions of the publication and of the tenants that the isolate has. */
+  /** The revisions of the publication and of the tenants that the isolate has. The first is 0 if it wants a further document. */
   publication: number;
   tenants: number;
+  /** As JSON, the ETag that it has for each document that it wants, or "". It is read only if `publication` is behind. */
+  documents: string;
   /** The fingerprints of its master keys, so that it can open the signing keys while a new one is rolled out. */
   masterKeys: string[];
   /** One list of names for each waiting caller. */
@@ -19,8 +21,8 @@ export interface Question {
 
 /** Everything in it is true of one moment. */
 export interface Answer {
-  /** Only if the isolate's is another. */
-  publication?: Publication | undefined;
+  /** Only if the isolate's is another. It has the wanted documents that have changed, and names those that are gone. */
+  publication?: (Publication & { gone: string[] }) | undefined;
   /** The keys that sign in this period, sealed. Absent if the object's master key does not open them. */
   signing?: { period: Period; keys: KeyMaterial[] } | undefined;
   tenants: number;

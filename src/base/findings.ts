@@ -21,6 +21,8 @@ export interface Finding {
   path: Path;
   message: string;
   fix: string;
+  /** Lines that the fix says to paste. */
+  paste?: string[];
   sensitive?: true;
 }
 

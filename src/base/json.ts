@@ -24,6 +24,11 @@ export function put<T>(record: Record<string, T>, key: string, value: T): void {
   else Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+/** What lies at a path of names, if anything. */
+export function valueAt(root: Json | undefined, path: Path): Json | undefined {
+  return path.reduce((value, step) => (isObject(value) ? own(value, String(step)) : undefined), root);
+}
+
 export function isEmpty(value: Json): boolean {
   if (value === null || value === "") return true;
   if (Array.isArray(value)) return value.length === 0;
@@ -101,4 +106,9 @@ export function mergePatch(target: Json | undefined, patch: Json): Json {
     else put(result, key, mergePatch(own(result, key), value));
   }
   return result;
+}
+
+/** The items without repeats. Two are the same if `identity` gives the same JSON for them. */
+export function distinct<T>(items: readonly T[], identity: (item: T) => unknown = (item) => item): T[] {
+  return [...new Map(items.map((item) => [JSON.stringify(identity(item)), item])).values()];
 }

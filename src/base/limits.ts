@@ -22,6 +22,9 @@ export const LIMITS = {
   subjectLength: 512,
   vars: 32,
   varLength: 256,
+  agents: 200,
+  /** All agents' cards and profiles. Every isolate holds them, and one KV value holds the signed cards. */
+  siteBytes: 8 * MiB,
   configTenants: 2000,
   storedTenants: 1_000_000,
   rpcBodyBytes: 64 * KiB,

@@ -45,3 +45,8 @@ export function requestedVersion(request: Request, search: string): string | und
     (search && [...new URLSearchParams(search)].find(([name]) => name.toLowerCase() === "a2a-version")?.[1]);
   return named || undefined;
 }
+
+/** For the well-known card. Most 1.0 clients name no version either, which is why the default is a card that both can read. */
+export function takesHybrid(request: Request, search: string): boolean {
+  return !/^1(\.|$)/.test(requestedVersion(request, search) ?? "");
+}

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, own, type Path, put } from "../base/json.ts";
+import { isObject, type Json, type JsonObject, own, type Path, put, valueAt } from "../base/json.ts";
 
 /** The lists that merge entry by entry, and the member that names an entry. */
 export const KEYED_LISTS = [
@@ -18,8 +18,7 @@ export function namedEntries(
 }
 
 export function entriesAt(card: Json, path: readonly string[]): Json[] {
-  let value: Json | undefined = card;
-  for (const step of path) value = isObject(value) ? value[step] : undefined;
+  const value = valueAt(card, path);
   return Array.isArray(value) ? value : [];
 }
 

@@ -10,6 +10,13 @@ export function plainPath(path: string): string {
 /** Stands for any one segment in a `PathSet`. No parsed URL has braces in its path. */
 export const ANY_SEGMENT = "{}";
 
+/** Whether `steps` start with `pattern`. They are the segments of a path, or the labels of a host. */
+export function startsLike(steps: readonly string[], pattern: readonly string[]): boolean {
+  return (
+    pattern.length <= steps.length && pattern.every((step, i) => step === steps[i] || step === ANY_SEGMENT)
+  );
+}
+
 /** The paths of interfaces, however they are spelled. */
 export class PathSet {
   readonly #paths: Set<string>;
@@ -26,10 +33,6 @@ export class PathSet {
   has(plain: string): boolean {
     if (this.#paths.has(plain)) return true;
     const steps = this.#patterns.length > 0 ? plain.split("/") : [];
-    return this.#patterns.some(
-      (pattern) =>
-        pattern.length === steps.length &&
-        pattern.every((step, i) => step === ANY_SEGMENT || step === steps[i]),
-    );
+    return this.#patterns.some((pattern) => pattern.length === steps.length && startsLike(steps, pattern));
   }
 }

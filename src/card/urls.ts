@@ -71,9 +71,19 @@ export function isPrivateHost(url: URL): boolean {
   );
 }
 
+/** The path of an agent's or a site's URL, without a slash at its end. */
+export function basePath(url: URL): string {
+  return url.pathname.replace(/\/+$/, "");
+}
+
+/** An agent's or a site's URL as it is signed and compared. */
+export function withoutSlash(url: URL): string {
+  return url.origin + basePath(url);
+}
+
 /** Whether `url` is `base` or lies below it, by whole segments. */
 export function isUnder(url: URL, base: URL): boolean {
-  const prefix = `${base.pathname.replace(/\/+$/, "")}/`;
+  const prefix = `${basePath(base)}/`;
   // Some servers decode an escaped slash or strip `;…` before they resolve `..`.
   const climbs = /%2f|%5c|%25|;/i.test(url.pathname.slice(prefix.length));
   return url.origin === base.origin && `${url.pathname}/`.startsWith(prefix) && !climbs;
@@ -88,6 +98,9 @@ export const WELL_KNOWN = {
   page: "/.well-known/agent-card.html",
 } as const;
 
+/** Where a site lists its agents, under its own URL: for AI Catalog, and for Agentic Resource Discovery. */
+export const CATALOG = { ai: "/.well-known/ai-catalog.json", ard: "/.well-known/ard.json" } as const;
+
 /**
  * The base URL of the agent that publishes its keys at `jku`, with a slash at its end. A `jku` outside
  * /.well-known/ does not show the base. Then it is `likely` if `jku` lies under that, and else the host's root.
@@ -98,3 +111,6 @@ export function baseOfKeys(jku: URL, likely: URL): URL {
     wellKnown >= 0 ? jku.pathname.slice(0, wellKnown) : isUnder(jku, likely) ? likely.pathname : "";
   return new URL(`${jku.origin}${path.replace(/\/+$/, "")}/`);
 }
+
+/** What the config's `paths` can change. */
+export const DEFAULT_PATHS = { jwks: WELL_KNOWN.jwks, admin: "/_admin" };

@@ -3,16 +3,17 @@ import { setImmediate } from "node:timers/promises";
 import { OPERATIONS, type OperationName } from "../api/operations.ts";
 import type { ProblemBody } from "../api/problem.ts";
 import type { Result } from "../api/results.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { asText, isObject, type JsonObject, valueAt } from "../base/json.ts";
 import { MiB } from "../base/limits.ts";
 import { SECOND } from "../base/time.ts";
-import { isLoopback } from "../card/urls.ts";
+import { DEFAULT_PATHS, isLoopback } from "../card/urls.ts";
 import { agentUrl, below } from "../client/agent-url.ts";
 import { download } from "../client/http.ts";
 import { decodeObject } from "../client/parse.ts";
+import { inEnvironment } from "../config/environments.ts";
 import { ADMIN_TOKEN } from "../keys/secrets.ts";
 import { Failure } from "./exit.ts";
-import { findConfig } from "./files/config-file.ts";
+import { findConfig, requireEnvironment } from "./files/config-file.ts";
 import { readDevSecrets } from "./files/keys-folder.ts";
 import { place } from "./files/placed.ts";
 import { readSource } from "./files/read.ts";
@@ -41,7 +42,9 @@ export async function peekConfig(
   const source = file === undefined ? undefined : await readSource(file);
   const [first] = source && source.value === undefined ? place(source, []) : [];
   const fault = first && `${first.file}:${first.line} cannot be read. ${first.message} ${first.fix}`;
-  return { dir: dirname(file ?? "."), file, settings: isObject(source?.value) ? source.value : {}, fault };
+  const written = isObject(source?.value) ? source.value : {};
+  if (!fault) requireEnvironment(written, options.env);
+  return { dir: dirname(file ?? "."), file, settings: inEnvironment(written, options.env), fault };
 }
 
 /** For a field that the Worker's answer must have before the command can go on. */
@@ -79,8 +82,7 @@ export class AdminClient {
         "Say which Worker: pass --url, or run this beside a cardseal.yaml that has a url.",
       );
     const { base } = agentUrl(url);
-    const prefix =
-      isObject(settings.paths) && typeof settings.paths.admin === "string" ? settings.paths.admin : "/_admin";
+    const prefix = asText(valueAt(settings, ["paths", "admin"])) || DEFAULT_PATHS.admin;
     const token =
       process.env[ADMIN_TOKEN]?.split(",")[0]?.trim() ||
       (isLoopback(base) ? readDevSecrets(dir)[ADMIN_TOKEN] : undefined);

@@ -21,6 +21,7 @@ export function showFindings(findings: readonly Placed[], line: Line = say): voi
     if (level === "note") continue;
     if (excerpt) line(["dim", `${String(finding.line).padStart(6)} | `], excerpt);
     line(["cyan", "    fix: "], fix);
+    for (const text of finding.paste ?? []) line(text);
   }
   if (findings.length > SHOWN) line(`… and ${findings.length - SHOWN} more. --json lists more of them.`);
 }

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { WELL_KNOWN } from "../card/urls.ts";
 import type { Config } from "../config/config.ts";
 import { Failure } from "./exit.ts";
 import { writeConfigModule } from "./files/project.ts";
@@ -79,7 +78,7 @@ export async function startLocalWorker({ config, port, state, secrets }: Launch)
     },
   });
   await worker.ready;
-  const first = await fetch(config.url + WELL_KNOWN.card);
+  const first = await fetch(config.url + config.paths.jwks);
   const body = await first.text();
   if (!first.ok) sayError(`The card answers ${first.status}: ${body}`);
   return worker;

@@ -15,7 +15,9 @@ function asFailure(error: unknown): Failure {
       ? ". Is `cardseal dev` running there?"
       : isLocked
         ? " import, diff, verify and doctor can send a credential with --header."
-        : "";
+        : error.code === "untrusted_jku" || error.code === "wrong_agent"
+          ? " For a preview host, verify takes --as with the agent's real URL."
+          : "";
     return new Failure(isInconclusive(error) ? "inconclusive" : "bad", error.message + hint, error.code);
   }
   // The system refused a file. Anything else is a bug in cardseal, and its stack trace is wanted.

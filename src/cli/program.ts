@@ -16,7 +16,9 @@ function define(parent: Command, usage: string, description: string, example = "
 }
 
 const withConfig: typeof define = (...definition) =>
-  define(...definition).option("--config <file>", "the config (default: cardseal.yaml)");
+  define(...definition)
+    .option("--config <file>", "the config (default: cardseal.yaml)")
+    .option("--env <name>", "one of the config's environments");
 
 const admin: typeof define = (...definition) =>
   withConfig(...definition)
@@ -52,16 +54,19 @@ const HEADER = [
   collect,
 ] as const;
 
+const AGENT = ["--agent <name>", "the agent, if the config has several"] as const;
+
 function defineAuthoring(program: Command): void {
   define(
     program,
     "init",
-    "write a project that deploys",
+    "write a project that deploys, or add an agent to one",
     "--card ./card.json --url https://agent.example.com",
   )
     .argument("[dir]", "where to write it", ".")
     .option("--card <file|url>", "start from a card file or a live agent")
-    .option("--url <url>", "the agent's public address")
+    .option("--agent <name>", "put the agent under agents, at /NAME of the site; in a project, add it")
+    .option("--url <url>", "the agent's public address; with --agent in a new project, the site's")
     .option(
       "--upstream <origin|route>",
       "run in front of the agent and forward to it (default: run beside it)",
@@ -76,7 +81,7 @@ function defineAuthoring(program: Command): void {
     program,
     "build",
     "compile the config for wrangler, which runs this itself",
-    "--config staging.yaml",
+    "--env staging",
   ).action(lazy(() => import("./commands/build.ts"), "build"));
   withConfig(
     program,
@@ -92,6 +97,17 @@ function defineAuthoring(program: Command): void {
     .option("--tenants", "the file holds tenants (default: if it is named tenants.*, *.jsonl or *.csv)")
     .option("--url <url>", "the Worker's address, for --live")
     .action(lazy(() => import("./commands/check.ts"), "check"));
+  withConfig(
+    program,
+    "pull [agent]",
+    "update a card's file from the running agent",
+    "billing --from https://billing-origin.example.com",
+  )
+    .requiredOption("--from <url>", "where the agent itself runs")
+    .option("--check", "write nothing, and fail if the two differ")
+    .option(...AGENT)
+    .option(...HEADER)
+    .action(lazy(() => import("./commands/pull.ts"), "pull"));
   define(
     program,
     "import <file|url>",
@@ -108,9 +124,9 @@ function defineAuthoring(program: Command): void {
   )
     .option(...HEADER)
     .action(lazy(() => import("./commands/diff.ts"), "diff"));
-  withConfig(program, "secrets", "write the secrets for the first deploy")
-    .option("--env <name>", "for a wrangler environment, such as staging")
-    .action(lazy(() => import("./commands/secrets.ts"), "secrets"));
+  withConfig(program, "secrets", "write the secrets for the first deploy", "--env staging").action(
+    lazy(() => import("./commands/secrets.ts"), "secrets"),
+  );
 }
 
 function defineVerifying(program: Command): void {
@@ -126,6 +142,7 @@ function defineVerifying(program: Command): void {
     `https://agent.example.com --tenant acme --header "X-API-Key: $KEY"`,
   )
     .option("--receipt <file>", "write a receipt, which `verify FILE` checks again later")
+    .option("--as <url>", "the agent whose card this must be, for a preview host or a file")
     .option("--allow-partial", "accept a signature that leaves out security or interface fields")
     .action(lazy(() => import("./commands/verify.ts"), "verify"));
   trusting(
@@ -171,6 +188,7 @@ function defineTenants(program: Command): void {
     "--live < token.txt",
   )
     .option("--live", "ask the store too, for its tenants and revoked keys (needs the admin token)")
+    .option(...AGENT)
     .option("--scheme <name>", "the auth entry that a bare credential is for")
     .action(lazy(() => import("./commands/explain.ts"), "explain"));
   admin(tenants, "list", "list the tenants of the config and the store", "--json").action(lazy(load, "list"));
@@ -180,6 +198,7 @@ function defineTenants(program: Command): void {
     "show a tenant, and how its card differs from the public one",
     "acme --scope orders:write",
   )
+    .option(...AGENT)
     .option("--scope <scope>", "as a caller with this scope; may be repeated", collect)
     .addHelpText(
       "after",
@@ -261,6 +280,7 @@ function defineStore(program: Command): void {
     "list each card that was served, to the public or to a tenant",
     "--at 2027-03-01T12:00:00Z",
   )
+    .option(...AGENT)
     .option("--at <time>", "print the card that was served then")
     .option(
       "--profile <name>",

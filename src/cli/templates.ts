@@ -1,11 +1,17 @@
+import { stringify as stringifyYaml } from "yaml";
+import type { Json, JsonObject } from "../base/json.ts";
 import type { Card } from "../card/types.ts";
-import { isWorkersDev, WELL_KNOWN } from "../card/urls.ts";
+import { DEFAULT_PATHS, isWorkersDev, parseUrl, withoutSlash } from "../card/urls.ts";
 import { carrierOf } from "../config/config.ts";
 import { ADMIN_TOKEN, MASTER_KEY } from "../keys/secrets.ts";
+import { neededRoutes, patternsOf } from "./routes.ts";
 import { WRANGLER } from "./wrangler-settings.ts";
 
 export interface Answers {
+  /** The site's. */
   url: URL;
+  /** Set if the agent goes under `agents`. */
+  name: string | undefined;
   /** Undefined to run beside the agent. */
   upstream: string | undefined;
   /** Whether the Worker takes over the host's DNS record, instead of running on a route. */
@@ -15,16 +21,32 @@ export interface Answers {
   isStarter: boolean;
 }
 
-export const CARD_FILE = "agent-card.json";
+export function cardFileOf(name: string | undefined): string {
+  return name === undefined ? "agent-card.json" : `agents/${name}.json`;
+}
 
-const baseOf = (url: URL): string => url.origin + url.pathname.replace(/\/+$/, "");
+/** An upstream as the config has it. An agent under `agents` stands at the path of its upstream's URL. */
+export function upstreamFor(name: string | undefined, upstream: string | undefined): Json | undefined {
+  const url = parseUrl(upstream ?? "");
+  return url && (name !== undefined || url.pathname !== "/")
+    ? { origin: url.origin, path: url.pathname }
+    : upstream;
+}
+
+/** An agent's settings, in an order that reads well. `url` is for one that is not at `/NAME`. */
+export function agentEntry(name: string | undefined, upstream: string | undefined, url?: string): JsonObject {
+  const forwardsTo = upstreamFor(name, upstream);
+  return { ...(url && { url }), card: `./${cardFileOf(name)}`, ...(forwardsTo && { upstream: forwardsTo }) };
+}
 
 export function starterCard(url: URL): Card {
   return {
     name: "My agent",
     description: "Say what your agent does, and what it does not do.",
     version: "0.1.0",
-    supportedInterfaces: [{ url: `${baseOf(url)}/a2a`, protocolBinding: "JSONRPC", protocolVersion: "1.0" }],
+    supportedInterfaces: [
+      { url: `${withoutSlash(url)}/a2a`, protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+    ],
     capabilities: { streaming: false, extendedAgentCard: true },
     securitySchemes: { apiKey: { apiKeySecurityScheme: { location: "header", name: "X-API-Key" } } },
     securityRequirements: [{ schemes: { apiKey: {} } }],
@@ -55,7 +77,13 @@ function authLines(card: Card): string[] {
   });
 }
 
-export function configFile({ url, upstream, card, isStarter }: Answers, schema: string): string {
+const PROFILE = `# profiles:
+#   pro:
+#     card:
+#       skills: [{ id: bulk, name: Bulk, description: Handles many requests at once., tags: [bulk], examples: [Do these ten] }]`;
+
+export function configFile({ url, name, upstream, card, isStarter }: Answers, schema: string): string {
+  const entry = agentEntry(name, upstream);
   const auth = ["auth:", ...authLines(card)];
   const access = isStarter
     ? ["# How to check each security scheme that the card declares.", ...auth]
@@ -66,39 +94,29 @@ export function configFile({ url, upstream, card, isStarter }: Answers, schema: 
         ...auth.map((line) => `# ${line}`),
       ];
   return `# yaml-language-server: $schema=${schema}
-url: ${baseOf(url)}
-card: ./${CARD_FILE}
-${upstream ? `upstream: ${upstream}\n` : ""}
+url: ${withoutSlash(url)}
+${stringifyYaml(name === undefined ? entry : { agents: { [name]: entry } })}
 ${access.join("\n")}
 
 # Overlays that tenants share. Put the tenants in the store with \`cardseal tenants apply\`.
-# profiles:
-#   pro:
-#     card:
-#       skills: [{ id: bulk, name: Bulk, description: Handles many requests at once., tags: [bulk], examples: [Do these ten] }]
+${name === undefined ? PROFILE : "# Name each here, as in profiles: { pro: {} }, and give its overlay under each agent's own profiles."}
 `;
 }
 
-function routes({ url, upstream, customDomain }: Answers): string {
+function routes({ url, name, upstream, card, customDomain }: Answers): string {
   if (isWorkersDev(url)) return "workers_dev = true";
-  const base = url.host + url.pathname.replace(/\/+$/, "");
   if (customDomain) {
-    return `# The Worker takes the whole host. A deploy replaces any DNS record that it has.\nroutes = [{ pattern = "${base}", custom_domain = true }]`;
+    return `# The Worker takes the whole host. A deploy replaces any DNS record that it has.\nroutes = [{ pattern = "${url.host}", custom_domain = true }]`;
   }
-  if (upstream)
-    return `# In front of the agent: the Worker sees every request, and passes on what is not its own.\nroutes = [${base === url.host ? "" : `"${base}", `}"${base}/*"]`;
-  const paths = [
-    "/.well-known/agent-card",
-    WELL_KNOWN.olderCard,
-    WELL_KNOWN.jwks,
-    "/extendedAgentCard",
-    "/_admin/",
-  ];
-  return `# Beside the agent: the Worker takes only these paths. If your site has a jwks.json of its own,
-# set paths.jwks in cardseal.yaml and change its route here.
-routes = [
-${paths.map((path) => `  "${base}${path}*",`).join("\n")}
-]`;
+  const site = withoutSlash(url);
+  const agents = [{ url: name === undefined ? site : `${site}/${name}`, card, upstream }];
+  const patterns = patternsOf(
+    neededRoutes({ url: site, paths: DEFAULT_PATHS, hasCatalog: name !== undefined, agents }),
+  );
+  const comment = upstream
+    ? "# In front of the agent: the Worker sees every request, and passes on what is not its own."
+    : "# Beside the agent: the Worker takes only these paths. If your site has a jwks.json of its own,\n# set paths.jwks in cardseal.yaml and change its route here.";
+  return `${comment}\nroutes = [\n${patterns.map((pattern) => `  "${pattern}",\n`).join("")}]`;
 }
 
 export function wranglerFile(answers: Answers): string {

@@ -3,7 +3,7 @@ import { type Finding, isError, Report } from "../base/findings.ts";
 import { LIMITS } from "../base/limits.ts";
 import { findSecrets } from "../card/rules/check.ts";
 import type { Config } from "../config/config.ts";
-import { Composer } from "../tenants/composer.ts";
+import { Composers } from "../tenants/composer.ts";
 import { Directory, lookupIn } from "../tenants/directory.ts";
 import { changesIn, planChanges } from "../tenants/planner.ts";
 import { SHARED_CREDENTIAL, sharingDetector } from "../tenants/rules.ts";
@@ -140,7 +140,7 @@ function inBatches(entries: readonly Entry[]): Entry[][] {
 export function offline(config: Config): DryRun {
   const planning = {
     directory: new Directory(config, lookupIn([])),
-    composer: new Composer(config),
+    composers: new Composers(config),
     tenants: { get: () => undefined, nextRevision: 1 },
   };
   return async (body) => {

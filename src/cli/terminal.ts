@@ -4,6 +4,7 @@ import { escapeUnits } from "../base/json.ts";
 export interface Common {
   json?: boolean;
   config?: string;
+  env?: string;
 }
 
 type Style = Parameters<typeof styleText>[0];

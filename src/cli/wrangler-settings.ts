@@ -1,3 +1,5 @@
+import { ADMIN_TOKEN, MASTER_KEY } from "../keys/secrets.ts";
+
 /** What every cardseal Worker needs of wrangler, for `dev` and `init` alike. */
 export const WRANGLER = {
   compatibilityDate: "2026-04-26",
@@ -15,4 +17,18 @@ const { worker, ${WRANGLER.storeClass} } = createWorker(config);
 export { ${WRANGLER.storeClass} };
 export default worker;
 `;
+}
+
+/** Wrangler's environments inherit no bindings, so each repeats them. */
+export function environmentSection(env: string, routes: string[], configName: string): object {
+  const flags = `${configName.startsWith("cardseal.") ? "" : ` --config ${configName}`} --env ${env}`;
+  const section = {
+    ...(routes.length === 0 && { workers_dev: true }),
+    routes,
+    build: { command: `npx --no-install cardseal build${flags}` },
+    secrets: { required: [ADMIN_TOKEN, MASTER_KEY] },
+    durable_objects: { bindings: [{ name: WRANGLER.store, class_name: WRANGLER.storeClass }] },
+    kv_namespaces: [{ binding: WRANGLER.fallback }],
+  };
+  return { env: { [env]: section } };
 }

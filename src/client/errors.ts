@@ -18,6 +18,7 @@ export type CardErrorCode =
   | "altered"
   | "expired"
   | "wrong_audience"
+  | "wrong_agent"
   | "partly_signed"
   | "schemes_unsigned"
   | "no_interface"

@@ -1,5 +1,6 @@
 export type { AgentInterface } from "../card/types.ts";
 export type { Dialect } from "../signing/dialects.ts";
+export type { CatalogEntry } from "./catalog.ts";
 export { CardError, type CardErrorCode } from "./errors.ts";
 export type { Jwks } from "./key-sets.ts";
 export { chooseInterface, extensionsHeader, type Supported } from "./negotiate.ts";

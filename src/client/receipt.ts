@@ -13,7 +13,7 @@ import { interfacesOf } from "./negotiate.ts";
 import { decodeObject } from "./parse.ts";
 import type { ResolvedCard } from "./resolver.ts";
 import type { Trust } from "./trust.ts";
-import { type VerifiedCard, type VerifyOptions, verifyCard } from "./verify.ts";
+import { checkAgent, type VerifiedCard, type VerifyOptions, verifyCard } from "./verify.ts";
 
 const RECEIPT_FORMAT = 1;
 
@@ -73,7 +73,8 @@ export async function verifyReceipt(
     },
   );
 
-  // Anyone can edit the receipt's url, whereas the jku is signed.
+  // Anyone can edit the receipt's url, whereas the sub and the jku are signed.
+  checkAgent(signed.agent, receipt.url);
   const claimed = agentUrl(receipt.url).base;
   const jku = parseUrl(signed.jku ?? "");
   const url = (jku ? baseOfKeys(jku, claimed) : claimed).href;

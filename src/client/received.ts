@@ -73,12 +73,13 @@ function readSignatures(list: Json): Signature[] {
 export function readHeader(signature: Signature): ProtectedHeaderParameters & { alg: string; kid: string } {
   try {
     const header = decodeProtectedHeader(signature);
-    const { alg, kid, exp = 0, jku = "", aud = "" } = header;
+    const { alg, kid, exp = 0, jku = "", aud = "", sub = "" } = header;
     const hasTexts =
       typeof alg === "string" &&
       typeof kid === "string" &&
       typeof jku === "string" &&
-      typeof aud === "string";
+      typeof aud === "string" &&
+      typeof sub === "string";
     const isTime = typeof exp === "number" && Math.abs(exp) < 8e12;
     if (hasTexts && isTime && header.crit === undefined) return { ...header, alg, kid };
   } catch {
@@ -86,6 +87,6 @@ export function readHeader(signature: Signature): ProtectedHeaderParameters & { 
   }
   throw new CardError(
     "malformed",
-    "A signature's header must be JSON with alg and kid, no crit, and the right types for exp, jku and aud.",
+    "A signature's header must be JSON with alg and kid, no crit, and the right types for exp, jku, sub and aud.",
   );
 }

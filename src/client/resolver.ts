@@ -4,6 +4,8 @@ import type { AgentInterface } from "../card/types.ts";
 import { agentUrl } from "./agent-url.ts";
 import { BoundedMap } from "./bounded-map.ts";
 import { cardCall, parseEnvelope, resultOf } from "./card-call.ts";
+import type { CatalogEntry } from "./catalog.ts";
+import { fetchCatalog } from "./catalog.ts";
 import { discover } from "./discover.ts";
 import { CardError } from "./errors.ts";
 import { download, freshFor, requireOk } from "./http.ts";
@@ -30,6 +32,8 @@ export interface Resolver {
   resolve(url: string | URL): Promise<ResolvedCard>;
   /** The verified extended card. It is never kept, so it cannot reach another credential. */
   extended(url: string | URL, options: ExtendedOptions): Promise<ResolvedCard>;
+  /** The agents that a site's catalog lists. Nothing in it is signed, so rely only on what `resolve` then gives for each `url`. */
+  list(site: string | URL): Promise<CatalogEntry[]>;
 }
 
 interface Kept extends Lease {
@@ -80,25 +84,40 @@ export function createResolver(options: ResolverOptions = {}): Resolver {
     }
   }
 
-  async function extended(asked: string | URL, { tenant, headers }: ExtendedOptions): Promise<ResolvedCard> {
-    const { card, url: base } = await resolve(asked);
+  /** A private agent has no public card to name its interfaces. Its well-known card is the caller's own. */
+  async function callFor(
+    asked: string | URL,
+    headers: Record<string, string>,
+  ): Promise<ReturnType<typeof cardCall>> {
+    const { base, card: wellKnown } = agentUrl(asked);
+    const open = await resolve(asked).catch((error: CardError) => {
+      if (error.status !== 401 && error.code !== "wrong_audience") throw error;
+    });
+    if (!open) return { url: wellKnown, init: { headers: { ...headers, "a2a-version": "1.0" } } };
     const isHere = ({ url, protocolBinding }: AgentInterface): boolean =>
       ["JSONRPC", "HTTP+JSON"].includes(protocolBinding) &&
       URL.canParse(url) &&
-      new URL(url).origin === new URL(base).origin;
-    const entry = interfacesOf(card).find(isHere) ?? {
-      url: base,
+      new URL(url).origin === base.origin;
+    const entry = interfacesOf(open.card).find(isHere) ?? {
+      url: base.href,
       protocolBinding: "HTTP+JSON",
       protocolVersion: "1.0",
     };
-    const { url, init } = cardCall(entry, headers);
+    return cardCall(entry, headers);
+  }
+
+  async function extended(asked: string | URL, { tenant, headers }: ExtendedOptions): Promise<ResolvedCard> {
+    const { url, init } = await callFor(asked, headers);
     // An API key that travels in the query is given on the asked URL, and goes along with this call.
     url.search ||= new URL(asked).search;
     const answer = await download(url, { ...limits, init });
     requireOk(answer, url);
     const received = init.body ? resultOf(parseEnvelope(answer.bytes)) : answer.bytes;
-    return { ...(await verifyWithCache(received, { ...options, url: asked, tenant }, keys)), url: base };
+    return {
+      ...(await verifyWithCache(received, { ...options, url: asked, tenant }, keys)),
+      url: agentUrl(asked).base.href,
+    };
   }
 
-  return { resolve, extended };
+  return { resolve, extended, list: (site) => fetchCatalog(site, options.fetch) };
 }

@@ -3,8 +3,10 @@ import { sha256Base64url, toBase64url } from "#encoding";
 import { type Bytes, utf8 } from "../base/bytes.ts";
 import { asText, formatPath, type JsonObject, type Path, quote } from "../base/json.ts";
 import { iso, SECOND } from "../base/time.ts";
+import { withoutSlash } from "../card/urls.ts";
 import { DIALECTS, type Dialect, payloadOf } from "../signing/dialects.ts";
 import { ASYMMETRIC, CARD_DIGEST } from "../signing/jws.ts";
+import { agentUrl } from "./agent-url.ts";
 import { coverageOf } from "./coverage.ts";
 import { CardError, type CardErrorCode } from "./errors.ts";
 import { type KeyCache, KeySets } from "./key-sets.ts";
@@ -32,6 +34,8 @@ export interface VerifiedCard {
   key: JWK;
   /** Where the signature says that its key is published. */
   jku: string | undefined;
+  /** The URL of the agent whose card the signature says that it is. */
+  agent: string | undefined;
   trust: Trust;
   /** Undefined if the signature never expires. */
   expiresAt: Date | undefined;
@@ -55,6 +59,7 @@ const BY_PROGRESS: readonly CardErrorCode[] = [
   "bad_signature",
   "schemes_unsigned",
   "altered",
+  "wrong_agent",
   "expired",
   "wrong_audience",
   "partly_signed",
@@ -105,6 +110,7 @@ async function verifyOne(
     isSignatureOf(payload, signature, key),
   );
   const verifiedAt = options.now ?? new Date();
+  const agent = checkAgent(header.sub, options.url);
   const expiresAt = checkClaims(header, options.tenant, verifiedAt);
   const { covered, uncovered, critical } =
     isWhole || dialect === "exact"
@@ -121,6 +127,7 @@ async function verifyOne(
     alg,
     key,
     jku: header.jku,
+    agent,
     trust,
     expiresAt,
     tenant: options.tenant,
@@ -164,6 +171,17 @@ async function findDialect(
     throw new CardError("schemes_unsigned", message);
   }
   throw new CardError("bad_signature", "The signature does not match the card in any dialect.");
+}
+
+/** The agents of one site share their keys, so only `sub` tells one's card from another's. Other signers put names there that are no URL. */
+export function checkAgent(sub: unknown, asked: string | URL | undefined): string | undefined {
+  const url = /^https?:/i.test(asText(sub)) ? URL.parse(asText(sub)) : null;
+  const [signed, expected] = [url && withoutSlash(url), asked && withoutSlash(agentUrl(asked).base)];
+  if (!signed || !expected || signed === expected) return signed ?? undefined;
+  throw new CardError(
+    "wrong_agent",
+    `This is the card of the agent at ${quote(signed)}, and not of ${expected}.`,
+  );
 }
 
 function checkClaims(

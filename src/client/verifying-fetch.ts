@@ -5,10 +5,12 @@ import { isUnder } from "../card/urls.ts";
 import { agentUrl } from "./agent-url.ts";
 import { BoundedMap } from "./bounded-map.ts";
 import { parseEnvelope, resultOf } from "./card-call.ts";
+import type { CardError } from "./errors.ts";
 import { download, type Fetch, secureUrl } from "./http.ts";
 import type { KeyCache } from "./key-sets.ts";
 import type { CardInput } from "./received.ts";
 import type { ResolvedCard } from "./resolver.ts";
+import type { VerifiedCard } from "./verify.ts";
 import { type VerifyOptions, verifyWithCache } from "./verify.ts";
 
 export interface VerifyingFetchOptions extends Omit<VerifyOptions, "url" | "now"> {
@@ -29,8 +31,16 @@ export function verifyingFetch(url: string | URL, options: VerifyingFetchOptions
 
   /** What the SDK may see of a card: never a field that the signature leaves out. */
   async function vouched(card: CardInput, call: Call): Promise<JsonObject> {
-    const tenant = call === "public" ? undefined : options.tenant;
-    const verified = await verifyWithCache(card, { ...options, url, tenant }, keys);
+    const verifyFor = (tenant: string | undefined): Promise<VerifiedCard> =>
+      verifyWithCache(card, { ...options, url, tenant }, keys);
+    // A private agent's well-known card is the caller's own.
+    const orOwn = (error: CardError): Promise<VerifiedCard> =>
+      error.code === "wrong_audience" && options.tenant !== undefined
+        ? verifyFor(options.tenant)
+        : Promise.reject(error);
+    const verified = await (call === "public"
+      ? verifyFor(undefined).catch(orOwn)
+      : verifyFor(options.tenant));
     options.onVerified?.({ ...verified, url: base.href });
     return { ...verified.card, signatures: JSON.parse(verified.text).signatures };
   }

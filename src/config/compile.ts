@@ -1,28 +1,26 @@
-import type * as z from "zod";
 import { sha256Base64url } from "../base/bytes.ts";
 import { didYouMean, type Finding, isError, Report } from "../base/findings.ts";
-import { isObject, type Json, type JsonObject, quote } from "../base/json.ts";
-import { LIMITS } from "../base/limits.ts";
-import { parseWith, reportUnknownKey } from "../base/parse.ts";
+import type { Path } from "../base/json.ts";
+import { distinct, isObject, type Json, type JsonObject, quote } from "../base/json.ts";
 import { READING } from "../base/reading-rules.ts";
-import { moveUrls } from "../card/move-urls.ts";
-import { checkCard, findSecrets } from "../card/rules/check.ts";
+import { findSecrets } from "../card/rules/check.ts";
 import { URL_RULES } from "../card/rules/errors.ts";
-import { type CardUrl, parseUrl } from "../card/urls.ts";
-import { checkTenant } from "../tenants/check.ts";
-import { Composer } from "../tenants/composer.ts";
-import { REMOVES_NOTHING, sharingDetector } from "../tenants/rules.ts";
-import { isTenantId, TENANT_ID_FORM } from "../tenants/schema.ts";
-import { slipsIn } from "../tenants/slips.ts";
-import { SAMPLE, UNFILLED } from "../tenants/template.ts";
-import { type Config, type Draft, fetchedBy, overlaysOf } from "./config.ts";
+import { type CardUrl, parseUrl, withoutSlash } from "../card/urls.ts";
+import { placeOf } from "../tenants/site.ts";
+import { unknownNullsIn } from "../tenants/slips.ts";
+import { hasPlaceholders, UNFILLED } from "../tenants/template.ts";
+import { readAgentCard } from "./agent-card.ts";
+import { checkAccess } from "./check-access.ts";
+import { type Config, type Draft, fetchedBy } from "./config.ts";
+import { agentsIn, asWrittenIn, inEnvironment } from "./environments.ts";
+import type { ReadAgent } from "./resolve.ts";
 import { resolve } from "./resolve.ts";
-import { ACCESS_RULES } from "./rules/access.ts";
+import { ENVIRONMENT_RULES } from "./rules/environments.ts";
 import { PLATFORM_RULES } from "./rules/platform.ts";
-import { PROVIDER_RULES } from "./rules/providers.ts";
 import { SETTING_RULES } from "./rules/settings.ts";
 import { RULES } from "./rules/table.ts";
-import { type Settings, settingsSchema } from "./schema.ts";
+import type { Sections } from "./sections.ts";
+import { readSections } from "./sections.ts";
 
 export interface Compiled {
   /** Absent if a finding is an error. */
@@ -33,14 +31,16 @@ export interface Compiled {
 }
 
 export interface CompileOptions {
+  /** One of the config's `environments`. */
+  env?: string | undefined;
   /** For `dev`: the local server's origin, and the digest of an extra API key for each tenant. */
   local?: { origin: string; keyFor(tenant: string): Promise<string> } | undefined;
 }
 
 /** Checks a config whose files are already read in, and reports all its faults at once. */
-export async function compileConfig(source: Json, { local }: CompileOptions = {}): Promise<Compiled> {
+export async function compileConfig(written: Json, { env, local }: CompileOptions = {}): Promise<Compiled> {
   const report = new Report();
-  if (!isObject(source)) {
+  if (!isObject(written)) {
     report.add(
       READING.wrongType,
       [],
@@ -49,60 +49,69 @@ export async function compileConfig(source: Json, { local }: CompileOptions = {}
     );
     return { config: undefined, findings: report.findings, ignore: [] };
   }
-  const { settings, broken } = readSections(source, report);
-  const ignore = readIgnored(settings.lint.ignore, report);
-  const options = { rules: "all", local: local !== undefined, extensions: settings.extensions } as const;
-  const read = broken.has("card") ? undefined : checkCard(settings.card, options);
-  report.run(URL_RULES, { urls: ownUrls(settings), local: options.local });
+  const source = inEnvironment(written, env);
+  const sections = readSections(source, report);
+  const { broken } = sections;
+  const ignore = readIgnored(sections.settings.lint.ignore, report);
+  const settings = { ...sections.settings, lint: { ignore } };
+  report.run(URL_RULES, { urls: ownUrls(sections), local: local !== undefined });
+  const agents = readCards(sections, written, local !== undefined, report);
 
-  let draft: Draft | undefined;
-  if (read?.card) {
-    const known = { ...settings, url: settings.url ?? "https://unknown.invalid", lint: { ignore } };
-    draft = resolve(known, read.card, read.split, new URL(known.url).origin);
-    report.run(SETTING_RULES, draft);
-    if (!local) report.run(PLATFORM_RULES, draft);
-    if (local) draft = await localize(draft, local);
-    // On a half-read section, these would report faults that are not there.
-    if (!["auth", "profiles", "tenants", "unlistedTenants"].some((key) => broken.has(key)))
-      checkAccess(draft, report);
-  }
+  let draft = resolve(settings, agents);
+  report.run(SETTING_RULES, draft).run(ENVIRONMENT_RULES, { config: draft, written, env });
+  if (local) draft = await withKeys(resolve(settings, agents, local.origin), local.keyFor);
+  // Under dev the agents have other paths, which may clash in other ways.
+  report.run(local ? SETTING_RULES : PLATFORM_RULES, draft);
+  // On a half-read section, these would report faults that are not there.
+  const needed = ["card", "agents", "overlay", "auth", "profiles", "tenants", "unlistedTenants"];
+  if (agents.length === sections.agents.length && !needed.some((key) => broken.has(key)))
+    checkAccess(draft, report);
 
-  report.include(["card"], read?.findings ?? []);
-  const all = distinct([...report.findings, ...findSecrets(source)]);
-  const findings = all.filter(({ rule }) => rule !== READING.converted.id && !ignore.includes(rule));
-  if (!draft || findings.some(isError)) return { config: undefined, findings, ignore };
-  const digest = (...values: unknown[]): Promise<string> => sha256Base64url(JSON.stringify(values));
-  return {
-    config: { ...draft, id: await digest(draft), contentId: await digest(draft.card, draft.jku) },
-    findings,
-    ignore,
-  };
+  const placed = report.findings.map((finding) => ({
+    ...finding,
+    path: asWrittenIn(written, env, finding.path),
+  }));
+  const findings = distinct([...placed, ...findSecrets(written)], ({ rule, path, message }) => [
+    rule,
+    path,
+    message,
+  ]).filter(({ rule }) => rule !== READING.converted.id && !ignore.includes(rule));
+  return { config: findings.some(isError) ? undefined : await withIds(draft), findings, ignore };
 }
 
-/** Reads each section by itself, so that a fault in one hides none in another. */
-function readSections(source: JsonObject, report: Report): { settings: Settings; broken: Set<string> } {
-  const sections: Record<string, z.ZodType> = settingsSchema.shape;
-  const settings: Record<string, unknown> = {};
-  const broken = new Set<string>();
-  for (const key of Object.keys(source)) {
-    // As in Docker Compose, x- keys are a home for YAML anchors.
-    if (!Object.hasOwn(sections, key) && !key.startsWith("x-"))
-      reportUnknownKey(key, Object.keys(sections).slice(1), [], report);
-  }
-  for (const [key, schema] of Object.entries(sections)) {
-    const before = report.findings.length;
-    const value = source[key] ?? undefined;
-    if (key === "tenants" && isObject(value) && Object.keys(value).length > LIMITS.configTenants) {
-      const message = `The config has more than the limit of ${LIMITS.configTenants} tenants.`;
-      report.add(READING.limit, [key], message, "Keep them in the store, with `cardseal tenants apply`.");
-    } else {
-      settings[key] = parseWith(schema, value, [key], report);
-    }
-    if (report.findings.length === before) continue;
-    broken.add(key);
-    settings[key] = schema.safeParse(undefined).data;
-  }
-  return { settings: settings as Settings, broken };
+function readCards(
+  { settings, agents }: Sections,
+  written: JsonObject,
+  local: boolean,
+  report: Report,
+): ReadAgent[] {
+  const { overlay, extensions } = settings;
+  if (overlay) report.include(["overlay"], unknownNullsIn(overlay));
+  if (overlay && hasPlaceholders(overlay))
+    report.add(
+      UNFILLED,
+      ["overlay"],
+      "The public card has no tenant to fill a placeholder from.",
+      "Put that text in a profile.",
+    );
+  const writtenUrls = new Map(agentsIn(written).map(({ name, url }) => [name, url]));
+  return agents.flatMap((agent) => {
+    const { card, findings, split } = readAgentCard(agent.name, agent.card, overlay, {
+      rules: "all",
+      local,
+      extensions,
+    });
+    report.include([], findings);
+    return card ? [{ ...agent, card, ...(split && { split }), writtenUrl: writtenUrls.get(agent.name) }] : [];
+  });
+}
+
+async function withIds(draft: Draft): Promise<Config> {
+  const digest = (value: unknown): Promise<string> => sha256Base64url(JSON.stringify(value));
+  const contentIds = draft.agents
+    .filter((agent) => !agent.private)
+    .map(async ({ name, url, jku, card }) => [name, await digest([url, jku, card])]);
+  return { ...draft, id: await digest(draft), contentIds: Object.fromEntries(await Promise.all(contentIds)) };
 }
 
 function readIgnored(ids: readonly string[], report: Report): string[] {
@@ -119,74 +128,24 @@ function readIgnored(ids: readonly string[], report: Report): string[] {
   });
 }
 
-function ownUrls({ url, upstream, auth, admins }: Settings): CardUrl[] {
-  const own: CardUrl = { path: ["url"], text: url, role: "auth", url: url ? parseUrl(url) : undefined };
-  return [...(url ? [own] : []), ...fetchedBy(upstream, Object.entries(auth), admins)];
+function ownUrls({ settings, agents, broken }: Sections): CardUrl[] {
+  const own = (path: Path, text: string): CardUrl => ({ path, text, role: "auth", url: parseUrl(text) });
+  const site = withoutSlash(new URL(settings.url));
+  const elsewhere = agents.filter(({ url }) => !`${url}/`.startsWith(`${site}/`));
+  return [
+    ...(broken.has("url") ? [] : [own(["url"], settings.url)]),
+    ...elsewhere.map(({ name }) => own([...placeOf(name), "url"], settings.agents?.[name]?.url ?? "")),
+    ...fetchedBy(agents, settings),
+  ];
 }
 
-async function localize(
-  draft: Draft,
-  { origin, keyFor }: NonNullable<CompileOptions["local"]>,
-): Promise<Draft> {
-  const url = origin + draft.routes.base;
+async function withKeys(draft: Draft, keyFor: (tenant: string) => Promise<string>): Promise<Draft> {
+  if (!Object.values(draft.auth).some(({ type }) => type === "apiKey")) return draft;
   const tenants = { ...draft.tenants };
-  if (draft.schemes.some(({ auth }) => auth.type === "apiKey")) {
-    for (const [id, tenant] of Object.entries(tenants)) {
-      const devKey = { digest: await keyFor(id), label: "dev" };
-      tenants[id] = { ...tenant, apiKeys: [...(tenant.apiKeys ?? []), devKey] };
-    }
-  }
-  // `route` forwards to the origin of a Cloudflare zone, and a local server is in no zone.
-  const upstream = draft.upstream === "route" ? undefined : draft.upstream;
-  return {
-    ...draft,
-    url,
-    upstream,
-    tenants,
-    jku: url + draft.paths.jwks,
-    movedFrom: draft.url,
-    card: moveUrls(draft.card, draft.url, url),
-  };
-}
-
-function checkAccess(draft: Draft, report: Report): void {
-  report.run(ACCESS_RULES, draft).run(PROVIDER_RULES, draft);
-  const composer = new Composer(draft, "all");
-  const detectSharing = sharingDetector(draft.subjectScheme, report);
-
-  for (const [path, overlay] of overlaysOf(draft))
-    report.run([REMOVES_NOTHING], { agent: draft, overlay }, path);
-  const names = Object.keys(draft.profiles);
-  for (const [i, name] of names.entries()) {
-    report.include(["profiles", name], slipsIn(draft.profiles[name] ?? {}));
-    // A profile may patch what an earlier one adds, and so be incomplete by itself.
-    const alone = composer.compose([name]);
-    const stacked = alone.card ? alone : composer.compose(names.slice(0, i + 1));
-    report.include([], stacked.card ? stacked.findings : alone.findings);
-  }
-  for (const [id, tenant] of Object.entries(draft.tenants)) {
-    const path = ["tenants", id];
-    if (!isTenantId(id))
-      report.add(READING.wrongType, path, `${quote(id)} cannot be a tenant id.`, `Use ${TENANT_ID_FORM}.`);
-    report.include(path, slipsIn(tenant, id));
-    detectSharing(id, tenant, path);
-    report.include([], checkTenant(id, tenant, path, draft, composer).map(naming(id)));
-  }
-  if (draft.unlistedTenants)
-    report.include(
-      [],
-      checkTenant(SAMPLE, draft.unlistedTenants, ["unlistedTenants"], draft, composer).map(naming(undefined)),
-    );
-}
-
-/** A profile's placeholder is unfilled for one tenant only, so its finding says which. */
-function naming(id: string | undefined): (finding: Finding) => Finding {
-  const whom = id === undefined ? "unlisted tenants" : `the tenant ${quote(id)}`;
-  return (finding) =>
-    finding.rule === UNFILLED.id ? { ...finding, message: `For ${whom}, ${finding.message}` } : finding;
-}
-
-function distinct(findings: readonly Finding[]): Finding[] {
-  const key = ({ rule, path, message }: Finding): string => JSON.stringify([rule, path, message]);
-  return [...new Map(findings.map((finding) => [key(finding), finding])).values()];
+  for (const [id, tenant] of Object.entries(tenants))
+    tenants[id] = {
+      ...tenant,
+      apiKeys: [...(tenant.apiKeys ?? []), { digest: await keyFor(id), label: "dev" }],
+    };
+  return { ...draft, tenants };
 }

@@ -1,28 +1,51 @@
-import { type JsonObject, own, type Path } from "../base/json.ts";
+import type { Check, Flag } from "../base/findings.ts";
+import { didYouMean } from "../base/findings.ts";
+import { type JsonObject, own, type Path, quote } from "../base/json.ts";
 import type { SecurityScheme } from "../card/types.ts";
 import type { CardUrl } from "../card/urls.ts";
-import type { Agent, TenantSettings } from "../tenants/settings.ts";
-import { type Admin, type Auth, parseAddress, type TokenAuth } from "./auth-schema.ts";
+import type { Tenant } from "../tenants/schema.ts";
+import type { Agent, Site, TenantSettings } from "../tenants/site.ts";
+import { DEFAULT_AGENT, overlayFor, placeOf } from "../tenants/site.ts";
+import { type Auth, parseAddress, type TokenAuth } from "./auth-schema.ts";
 import type { Settings } from "./schema.ts";
+import type { Mount } from "./sitemap.ts";
 
 /** What `cardseal build` hands to the Worker: the settings with every default filled in, and all that follows from them. */
-export interface Config
-  extends Agent,
-    TenantSettings,
-    Pick<Settings, "upstream" | "admins" | "keys" | "cache" | "paths"> {
+export interface Config extends Draft {
   /** A digest of everything else here. */
   id: string;
-  /** A digest of what the publication holds besides keys. */
-  contentId: string;
-  schemes: Scheme[];
-  /** The scopes that open the card or choose a profile. A token's other scopes change nothing. */
+  /** By public agent, a digest of what is signed for it. */
+  contentIds: Record<string, string>;
+}
+
+/** A config that is still being checked. */
+export interface Draft extends Site, Pick<Settings, "auth" | "admins" | "keys" | "cache" | "paths"> {
+  /** The site's address, without a slash at its end. */
+  url: string;
+  /** The same, except under `cardseal dev`, where `url` is the local one. */
+  publicUrl: string;
+  agents: ServedAgent[];
+  hasCatalog: boolean;
+  /** The scopes that open a card or choose a profile. A token's other scopes change nothing. */
   scopes: string[];
+}
+
+/** An agent, with what the Worker needs to route and to forward its requests. */
+export interface ServedAgent extends Agent {
+  /** Its URL, and each of its interfaces that is not under that. */
+  mounts: Mount[];
+  upstream?: Upstream | undefined;
+  schemes: Scheme[];
   /** Every place where a credential for the agent may travel, whether cardseal checks it or not. */
   carriers: Carrier[];
 }
 
-/** A config that is still being checked. */
-export type Draft = Omit<Config, "id" | "contentId">;
+export interface Upstream {
+  /** Or `route`, for the zone's own. */
+  origin: string;
+  /** Where the agent's URL stands at the origin, without a slash at its end. */
+  path: string;
+}
 
 /** One `auth` entry, with the card's schemes that it checks and where their credential travels. */
 export interface Scheme {
@@ -46,14 +69,50 @@ export function carrierOf(scheme: SecurityScheme): Carrier {
     : { in: "authorization", name: http?.scheme.toLowerCase() ?? "bearer" };
 }
 
-/** Every overlay in the config, with its place. */
-export function overlaysOf(config: Pick<Config, "profiles" | "tenants">): [Path, JsonObject][] {
-  const found: [Path, JsonObject][] = [];
-  for (const section of ["profiles", "tenants"] as const) {
-    for (const [name, { card }] of Object.entries<{ card?: JsonObject }>(config[section]))
-      if (card) found.push([[section, name, "card"], card]);
-  }
+/** Every overlay that the config has for an agent, with its place. */
+export function overlaysOf(
+  { name, overlays }: Pick<Agent, "name" | "overlays">,
+  { tenants, unlistedTenants }: Pick<TenantSettings, "tenants" | "unlistedTenants">,
+): [Path, JsonObject][] {
+  const at = placeOf(name);
+  const found = Object.entries(overlays).map(([profile, overlay]): [Path, JsonObject] => [
+    [...at, "profiles", profile, "card"],
+    overlay,
+  ]);
+  const add = (place: Path, tenant: Tenant = {}): void => {
+    const overlay = overlayFor(tenant, name);
+    if (overlay) found.push([[...place, ...at, "card"], overlay]);
+  };
+  for (const id in tenants) add(["tenants", id], tenants[id]);
+  add(["unlistedTenants"], unlistedTenants);
   return found;
+}
+
+/** A check of each agent by itself. What it flags is placed within that agent's settings. */
+export function eachAgent(
+  check: (agent: ServedAgent, flag: Flag, config: Draft) => void,
+): Check<Draft>["check"] {
+  return (config, flag) => {
+    for (const agent of config.agents)
+      check(agent, (path, message, fix) => flag([...placeOf(agent.name), ...path], message, fix), config);
+  };
+}
+
+/** The agent that a command or an admin request is about. With none named, it is the top-level one or the only one. */
+export function chooseAgent<A extends { name: string }>(
+  agents: readonly A[],
+  name: string | undefined,
+): A | undefined {
+  if (name === undefined && agents.length === 1) return agents[0];
+  return agents.find((agent) => agent.name === (name ?? DEFAULT_AGENT));
+}
+
+/** Why `chooseAgent` found none. */
+export function noSuchAgent(agents: readonly { name: string }[], name: string | undefined): string {
+  const names = agents.map((agent) => agent.name);
+  const list = `${names.slice(0, 20).join(", ")}${names.length > 20 ? ", …" : ""}`;
+  if (name === undefined) return `Say which agent, with --agent NAME (agent=NAME): ${list}.`;
+  return `There is no agent ${quote(name)}. ${didYouMean(name, names) ?? `There are: ${list}.`}`;
 }
 
 /** The names under which a provider's tokens hold a scope of the card. */
@@ -63,12 +122,11 @@ export function tokenNamesFor(scope: string, { scopes }: TokenAuth): string[] {
 
 /** The addresses that the Worker fetches, with their places. */
 export function fetchedBy(
-  upstream: string | undefined,
-  auth: readonly [string, Auth][],
-  admins: readonly Admin[],
+  agents: readonly { name: string; upstream?: { origin: string } | undefined }[],
+  { auth, admins }: Pick<Settings, "auth" | "admins">,
 ): CardUrl[] {
   const entries = [
-    ...auth.map(([name, entry]) => [["auth", name], entry] as const),
+    ...Object.entries(auth).map(([name, entry]) => [["auth", name], entry] as const),
     ...admins.map((entry, i) => [["admins", i], entry] as const),
   ];
   const places = entries.flatMap(([at, entry]): [Path, string | undefined][] => {
@@ -76,8 +134,14 @@ export function fetchedBy(
     if (entry.type !== "jwt") return [];
     return [[[...at, entry.jwksUrl ? "jwksUrl" : "issuer"], entry.jwksUrl ?? entry.issuer[0]]];
   });
-  if (upstream !== "route") places.push([["upstream"], upstream]);
+  for (const { name, upstream } of agents)
+    if (upstream?.origin !== "route") places.push([[...placeOf(name), "upstream"], upstream?.origin]);
   return places.flatMap(([path, text]) =>
     text ? [{ path, text, role: "auth", url: parseAddress(text) }] : [],
   );
+}
+
+/** The origin that an agent's requests are forwarded to. */
+export function originOf({ url, upstream }: ServedAgent): string | undefined {
+  return upstream?.origin === "route" ? new URL(url).origin : upstream?.origin;
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type Field, type Messages, V1 } from "../card/fields.ts";
 import { digestSchema } from "../tenants/schema.ts";
-import { settingsSchema } from "./schema.ts";
+import { agentSchema, settingsSchema } from "./schema.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -10,11 +10,14 @@ export function inputSchemaOf(schema: z.ZodType): JsonSchema {
   const { $schema: _, ...rest } = z.toJSONSchema(schema, {
     io: "input",
     override({ jsonSchema }) {
-      // The two shorthands: an API key may be just its digest, and a tenant may be left empty.
-      const { orDigest, orNull, ...full } = jsonSchema;
-      if (!orDigest && !orNull) return;
+      // The shorthands: an API key may be just its digest, an upstream just its origin, and a tenant may be left empty.
+      const { orDigest, orText, orNull, ...full } = jsonSchema;
+      if (!orDigest && !orText && !orNull) return;
       for (const key of Object.keys(jsonSchema)) delete jsonSchema[key];
-      jsonSchema.anyOf = [orDigest ? inputSchemaOf(digestSchema) : { type: "null" }, full];
+      jsonSchema.anyOf = [
+        orDigest ? inputSchemaOf(digestSchema) : { type: orText ? "string" : "null" },
+        full,
+      ];
     },
   });
   return rest;
@@ -42,11 +45,21 @@ export function configJsonSchema(): JsonSchema {
     description: "The name of a card file, or the card inline.",
     anyOf: [{ type: "string" as const }, cardSchema("Card")],
   };
+  const agents = schema.properties?.agents as JsonSchema;
+  const withCard = (owner: JsonSchema): JsonSchema => ({
+    ...owner,
+    properties: { ...owner.properties, card: { $ref: "#/$defs/card" } },
+  });
   return {
     $schema: "https://json-schema.org/draft/2020-12/schema",
     title: "cardseal config",
     ...schema,
-    properties: { ...schema.properties, card },
+    $defs: { card },
+    properties: {
+      ...withCard(schema).properties,
+      agents: { ...agents, additionalProperties: withCard(inputSchemaOf(agentSchema)) },
+    },
+    anyOf: [{ required: ["card"] }, { required: ["agents"] }],
     patternProperties: { "^x-": true },
   };
 }

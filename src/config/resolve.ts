@@ -1,61 +1,123 @@
-import { own } from "../base/json.ts";
+import { distinct, own } from "../base/json.ts";
+import { moveUrls } from "../card/move-urls.ts";
 import { type ReadCard, readCard } from "../card/read/read.ts";
 import { type Card, scopesByScheme } from "../card/types.ts";
+import { basePath, isUnder, withoutSlash } from "../card/urls.ts";
 import { endpointsOf } from "../tenants/interfaces.ts";
-import type { AuthRequirement } from "../tenants/settings.ts";
+import type { AuthRequirement } from "../tenants/site.ts";
+import { DEFAULT_AGENT } from "../tenants/site.ts";
+import type { ServedAgent, Upstream } from "./config.ts";
 import { type Carrier, carrierOf, type Draft, overlaysOf, type Scheme } from "./config.ts";
-import type { Settings } from "./schema.ts";
+import type { AgentSettings, Settings } from "./schema.ts";
 
-/** Works out, once at build, all that follows from the settings and the card. `origin` is where they are served. */
-export function resolve(settings: Settings, card: Card, split: ReadCard["split"], origin: string): Draft {
-  const { $schema: _, auth, upstream, ...rest } = settings;
-  const base = new URL(settings.url).pathname.replace(/\/+$/, "");
-  const schemes = Object.entries(auth).map(([name, entry]): Scheme => {
-    // An OAuth scheme with several flows was split into one scheme per flow. Its entry checks them all.
-    const parts = split?.get(name)?.filter((part) => !Object.hasOwn(auth, part));
-    const checks = ("audience" in entry && (entry.schemes ?? parts)) || [name];
-    const carrier = carrierOf(own(card.securitySchemes, checks[0] ?? "") ?? {});
-    return { name, auth: entry, checks, carrier };
-  });
-  const tokenSchemes = schemes.filter(({ auth }) => "audience" in auth).map(({ name }) => name);
-  const requirements = requirementsOf(card, schemes);
+/** One agent of the config, with its card read. */
+export interface ReadAgent extends Omit<AgentSettings, "card" | "url">, Pick<ReadCard, "split"> {
+  name: string;
+  url: string;
+  /** Its URL in the config itself, if an environment gives it another. */
+  writtenUrl: string | undefined;
+  card: Card;
+}
+
+/** Works out, once at build, all that follows from the settings and the cards. `local` is the origin of `cardseal dev`. */
+export function resolve(settings: Settings, read: readonly ReadAgent[], local?: string): Draft {
+  const { auth, admins, keys, cache, paths, extensions, lint, tenants, unlistedTenants } = settings;
+  const site = new URL(settings.url);
+  const url = (local ?? site.origin) + basePath(site);
+  const agents = read.map((agent) =>
+    resolveAgent(
+      agent,
+      local ? (agent.name === DEFAULT_AGENT ? url : `${local}/${agent.name}`) : agent.url,
+      settings,
+    ),
+  );
+  const profiles = Object.entries(settings.profiles).map(([name, { card: _, ...chosenBy }]) => [
+    name,
+    chosenBy,
+  ]);
+  const tokenSchemes = Object.keys(auth).filter((name) => "audience" in (auth[name] ?? {}));
   const scopes = [
-    ...requirements.flat().flatMap(([, needed]) => needed),
+    ...agents.flatMap(({ requirements }) => requirements.flat()).flatMap(([, needed]) => needed),
     ...Object.values(settings.profiles).flatMap(({ scope }) => scope ?? []),
   ];
+  return {
+    ...{ auth, admins, keys, cache, paths, extensions, lint, tenants, unlistedTenants },
+    url,
+    publicUrl: withoutSlash(site),
+    local: local !== undefined,
+    agents,
+    hasCatalog: settings.agents !== undefined,
+    profiles: Object.fromEntries(profiles),
+    tokenSchemes,
+    subjectScheme: tokenSchemes.length === 1 ? tokenSchemes[0] : undefined,
+    scopes: [...new Set(scopes)],
+  };
+}
 
-  const overlays = overlaysOf(settings).map(([, overlay]) => overlay);
-  const endpoints = [card, ...overlays].flatMap(endpointsOf);
+function resolveAgent(read: ReadAgent, url: string, settings: Settings): ServedAgent {
+  const { name } = read;
+  const movedFrom = [...new Set([read.writtenUrl ?? url, read.url])].filter((each) => each !== url);
+  const card = moveUrls(read.card, movedFrom, url);
+  const overlays = Object.fromEntries(
+    Object.entries(read.profiles).map(([profile, entry]) => [profile, entry.card]),
+  );
+  const schemes = schemesOf(card, read.split, settings.auth);
+
+  const address = new URL(url);
+  const base = basePath(address);
+  const allOverlays = overlaysOf({ name, overlays }, settings).map(([, overlay]) => overlay);
+  const endpoints = [card, ...allOverlays].flatMap((each) => endpointsOf(each, { url, movedFrom }));
   const pathsOf = (wanted: "rest" | "rpc"): string[] =>
     endpoints.filter(({ kind }) => kind === wanted).map(({ path }) => path);
-  const overlaid = overlays.flatMap(
+  const elsewhere = endpoints.filter((endpoint) => !isUnder(endpoint.url, address));
+  const overlaid = allOverlays.flatMap(
     ({ securitySchemes }) => (securitySchemes && readCard({ securitySchemes }).card) || [],
   );
   const declared = [card, ...overlaid].flatMap((each) =>
     Object.values(each.securitySchemes ?? {}).map(carrierOf),
   );
-  const usual = ["authorization", "cookie"].map((name): Carrier => ({ in: "header", name }));
+  const usual = ["authorization", "cookie"].map((header): Carrier => ({ in: "header", name: header }));
 
   return {
-    ...rest,
-    url: origin + base,
-    jku: origin + base + settings.paths.jwks,
-    upstream: upstream === "route" ? upstream : upstream && new URL(upstream).origin,
+    name,
+    url,
+    movedFrom,
+    jku: url + settings.paths.jwks,
+    private: read.private,
     card,
+    overlays,
     schemes,
-    tokenSchemes,
-    subjectScheme: tokenSchemes.length === 1 ? tokenSchemes[0] : undefined,
-    requirements,
-    scopes: [...new Set(scopes)],
-    carriers: [
-      ...new Map([...usual, ...declared].map((carrier) => [JSON.stringify(carrier), carrier])).values(),
-    ],
-    routes: {
-      base,
-      rest: [...new Set([base, ...pathsOf("rest")])],
-      rpc: [...new Set(pathsOf("rpc"))],
-    },
+    requirements: requirementsOf(card, schemes),
+    carriers: distinct([...usual, ...declared]),
+    routes: { base, rest: distinct([base, ...pathsOf("rest")]), rpc: distinct(pathsOf("rpc")) },
+    mounts: distinct([
+      { host: address.host, path: base },
+      ...elsewhere.map(({ host, path }) => ({ host, path })),
+    ]),
+    upstream: upstreamOf(read, url),
   };
+}
+
+function upstreamOf({ upstream, url: publicUrl }: ReadAgent, url: string): Upstream | undefined {
+  // `route` forwards to the origin of a Cloudflare zone, and a local server is in no zone.
+  if (!upstream || (upstream.origin === "route" && url !== publicUrl)) return undefined;
+  return {
+    origin: upstream.origin === "route" ? "route" : new URL(upstream.origin).origin,
+    path: upstream.path?.replace(/\/$/, "") ?? basePath(new URL(publicUrl)),
+  };
+}
+
+/** The `auth` entries that check some scheme of this card. */
+function schemesOf(card: Card, split: ReadCard["split"], auth: Settings["auth"]): Scheme[] {
+  return Object.entries(auth).flatMap(([name, entry]) => {
+    // An OAuth scheme with several flows was split into one scheme per flow. Its entry checks them all.
+    const parts = split?.get(name)?.filter((part) => !Object.hasOwn(auth, part));
+    const checks = (("audience" in entry && (entry.schemes ?? parts)) || [name]).filter((each) =>
+      own(card.securitySchemes, each),
+    );
+    const first = own(card.securitySchemes, checks[0] ?? "");
+    return first ? { name, auth: entry, checks, carrier: carrierOf(first) } : [];
+  });
 }
 
 /** The card's requirements that the `auth` entries can check. If it states none, any one entry is enough. */

@@ -41,8 +41,6 @@ export interface Period {
   issuedAt: number;
   expiresAt: number;
   resignAt: number;
-  /** For Last-Modified, which counts whole seconds: no two publications share one. */
-  modifiedAt: number;
   maxAge: number;
   /** Until then, an HTTP cache may hold a JWKS from before this publication. */
   cachedUntil: number;
@@ -127,7 +125,6 @@ export function nextPeriod(previous: Period | undefined, policy: Policy, now: nu
     issuedAt: now,
     expiresAt: seconds(now + policy.signatureLifetime) * SECOND,
     resignAt: now + Math.floor(policy.signatureLifetime / 7),
-    modifiedAt: Math.max(seconds(now) * SECOND, (previous?.modifiedAt ?? 0) + SECOND),
     maxAge: policy.maxAge,
     cachedUntil: cachedUntil(previous, now),
   };

@@ -17,8 +17,7 @@ import {
 } from "./ring.ts";
 
 export type Command =
-  /** `renew` starts a new period even if none is due, because what is signed has changed. */
-  | { type: "catch-up"; renew?: boolean }
+  | { type: "catch-up" }
   | { type: "rotate"; force: boolean }
   | { type: "revoke"; kid: string; reason: string }
   | { type: "revoke-all"; reason: string }
@@ -58,8 +57,7 @@ export async function advance(ring: KeyRing, command: Command, moment: Moment): 
   } else if (command.type === "restore") {
     draft.restore(command.keys, command.withKeys);
   }
-  const mustRenew = command.type === "catch-up" && command.renew;
-  if (draft.events.length === 0 && !mustRenew && now < nextDuty(ring, policy)) return { type: "unchanged" };
+  if (draft.events.length === 0 && now < nextDuty(ring, policy)) return { type: "unchanged" };
 
   // A command leaves the scheduled rotation to the next catch-up, so one step never rotates twice.
   if (command.type === "catch-up" && next && now >= rotationDue(draft.keys, policy)) draft.stepDown();

@@ -27,6 +27,8 @@ export const CARD_DIGEST = "card#S256";
 /** What each signature's header says about the card, besides its digest. */
 export interface SignatureClaims {
   jku: string;
+  /** The agent's URL. All agents of a site share their keys, so only this tells whose card it is. */
+  sub: string;
   iat: number;
   exp: number;
   aud?: string;
@@ -39,9 +41,12 @@ export interface SignedCard {
   signatures: string;
 }
 
-/** `jku` comes from the config, never from a request. */
-export function claimsFor(jku: string, { issuedAt, expiresAt }: Period): SignatureClaims {
-  return { jku, iat: seconds(issuedAt), exp: seconds(expiresAt) };
+/** The agent's addresses come from the config, never from a request. */
+export function claimsFor(
+  { url, jku }: { url: string; jku: string },
+  { issuedAt, expiresAt }: Pick<Period, "issuedAt" | "expiresAt">,
+): SignatureClaims {
+  return { jku, sub: url, iat: seconds(issuedAt), exp: seconds(expiresAt) };
 }
 
 /** Signs each distinct payload with each key, in the order given. */

@@ -8,6 +8,7 @@ import type { Config } from "../config/config.ts";
 import { signingKeys } from "../keys/ring.ts";
 import { deployedFrom } from "../tenants/deployed.ts";
 import { Directory, lookupIn } from "../tenants/directory.ts";
+import { pastAgent } from "./admin/agents.ts";
 import { API_KEY_HANDLERS } from "./admin/api-keys.ts";
 import { backup } from "./admin/backup.ts";
 import { KEY_HANDLERS } from "./admin/keys.ts";
@@ -52,8 +53,10 @@ const HANDLERS: Handlers<OperationName> = {
     body: { listings: tenants.lookUp([names]).listings, revoked: tenants.revokedAmong(names) },
   }),
   audit: ({ db, versions }, { params }) => ({ body: readAudit(db, versions, params) }),
-  history: ({ db }, { params }) => ({ body: readHistory(db, params) }),
-  cardAt: ({ db }, { params }) => ({ body: cardAt(db, Date.parse(params.at)) }),
+  history: (store, { params }) => ({ body: readHistory(store.db, pastAgent(store, params.agent), params) }),
+  cardAt: (store, { params }) => ({
+    body: cardAt(store.db, pastAgent(store, params.agent), Date.parse(params.at)),
+  }),
 };
 
 /** A restore into an empty store must not make keys first, and a revocation must not wait on a re-sign. */
@@ -69,7 +72,7 @@ export class CardStore extends DurableObject<Env> implements StoreApi {
     this.#store = new Store(config, env, state.storage);
     state.blockConcurrencyWhile(async () => {
       // Under dev, the environment's token and the saved one take turns.
-      if (config.movedFrom === undefined) await noteAdminTokens(this.#store.db, env.CARDSEAL_ADMIN_TOKEN);
+      if (!config.local) await noteAdminTokens(this.#store.db, env.CARDSEAL_ADMIN_TOKEN);
       await this.#store.deploys.note(config);
       await this.#store.publisher.unlock(env.CARDSEAL_MASTER_KEY);
     });
@@ -86,7 +89,10 @@ export class CardStore extends DurableObject<Env> implements StoreApi {
         .filter((name) => name.startsWith(KID_PREFIX))
         .map((name) => name.slice(KID_PREFIX.length));
       const answer: Answer = {
-        publication: publisher.revision === known.publication ? undefined : publisher.publication(),
+        publication:
+          publisher.revision === known.publication
+            ? undefined
+            : publisher.publication(JSON.parse(known.documents)),
         tenants: tenants.revision,
         changed: tenants.changedSince(known.tenants),
         ...tenants.lookUp(lookups),

@@ -40,7 +40,22 @@ const MIGRATIONS: readonly string[] = [
    UPDATE handles SET expires = 1000 * unixepoch(listed.value ->> 'expires')
      FROM tenants, json_each(tenants.tenant, '$.apiKeys') listed
      WHERE listed.value ->> 'expires' IS NOT NULL AND handles.tenant = tenants.id AND handle = 'key:' || (listed.value ->> 'digest');
-   CREATE INDEX handles_by_expiry ON handles (expires) WHERE expires IS NOT NULL;`,
+   CREATE INDEX handles_by_expiry ON handles (expires) WHERE expires IS NOT NULL;
+   INSERT INTO meta SELECT 'publication', value ->> 'revision' FROM meta WHERE name = 'terms';
+   ALTER TABLE documents RENAME TO old_documents;
+   CREATE TABLE documents (
+     name TEXT PRIMARY KEY, etag TEXT NOT NULL, modified_at INTEGER NOT NULL, source TEXT NOT NULL, body TEXT NOT NULL
+   );
+   INSERT INTO documents SELECT old_documents.name, etag, value ->> 'modifiedAt', '', body
+     FROM old_documents, meta WHERE meta.name = 'terms';
+   DROP TABLE old_documents;
+   ALTER TABLE publications RENAME TO old_publications;
+   CREATE TABLE publications (
+     agent TEXT NOT NULL, revision INTEGER NOT NULL, at INTEGER NOT NULL, expires_at INTEGER NOT NULL, digest TEXT NOT NULL,
+     kids TEXT NOT NULL, signatures TEXT NOT NULL, is_new INTEGER NOT NULL, PRIMARY KEY (agent, revision)
+   );
+   INSERT INTO publications SELECT 'default', * FROM old_publications;
+   DROP TABLE old_publications;`,
 ];
 
 export const STORE_FORMAT = MIGRATIONS.length;

@@ -1,14 +1,26 @@
-import type { Document, KeyHistoryEntry, Publication } from "../api/publication.ts";
+import { release } from "#built";
+import type { Document, KeyHistoryEntry } from "../api/publication.ts";
+import { cardNames } from "../api/publication.ts";
 import { sha256Base64url } from "../base/bytes.ts";
-import { iso } from "../base/time.ts";
+import { iso, SECOND, seconds } from "../base/time.ts";
+import { catalogOf } from "../card/catalog.ts";
 import { hybridOf } from "../card/hybrid.ts";
+import type { Config } from "../config/config.ts";
 import { isPublished, type Key, type Period, RECENT_KEYS, recentKeys } from "../keys/ring.ts";
 import type { Signer } from "../keys/vault.ts";
 import { claimsFor, type SignedCard, servedText, signCard } from "../signing/jws.ts";
-import type { Agent } from "../tenants/settings.ts";
+import type { Agent } from "../tenants/site.ts";
+import type { Database } from "./database.ts";
 
-async function documentOf(body: string): Promise<Document> {
-  return { body, etag: `"${(await sha256Base64url(body)).slice(0, 27)}"` };
+/** `source` stands for all that a card is signed from. While it stays the same, so do the card's bytes. */
+type Rendered = Pick<Document, "body" | "etag"> & { source: string };
+
+/** What a new publication changes. */
+export interface Edition {
+  written: Map<string, Rendered>;
+  /** The cards that stay as they are. */
+  kept: Set<string>;
+  signed: { agent: Agent; card: SignedCard }[];
 }
 
 export function historyEntry(key: Key): KeyHistoryEntry {
@@ -25,27 +37,90 @@ export function historyEntry(key: Key): KeyHistoryEntry {
   };
 }
 
-/** Signs and renders an agent's publication. */
-export async function renderDocuments(
-  agent: Agent,
-  keys: readonly Key[],
-  period: Period,
-  signers: readonly Signer[],
-): Promise<{ signed: SignedCard; documents: Publication["documents"] }> {
-  const claims = claimsFor(agent.jku, period);
-  const signed = await signCard(agent.card, signers, claims);
-  const hybrid = hybridOf(agent.card);
-  const recent = recentKeys(keys, RECENT_KEYS);
-  const documents = {
-    card: await documentOf(servedText(signed)),
-    ...(hybrid && { hybrid: await documentOf(servedText(await signCard(hybrid, signers, claims))) }),
-    jwks: await documentOf(JSON.stringify({ keys: keys.filter(isPublished).map((key) => key.publicJwk) })),
-    keyHistory: await documentOf(
-      JSON.stringify({
-        history: recent.map(historyEntry),
-        ...(recent.length < keys.length && { more: true }),
-      }),
-    ),
-  };
-  return { signed, documents };
+type Entry = { name: string; etag: string; modified_at: number; source: string };
+
+/** The public documents. All but their bodies is kept in memory. */
+export class Documents {
+  #index = new Map<string, Entry>();
+
+  constructor(
+    private readonly db: Database,
+    private readonly config: Config,
+  ) {
+    this.load();
+  }
+
+  /** Call it once a transaction that has saved an edition has ended. */
+  load(): void {
+    const entries = this.db.all<Entry>("SELECT name, etag, modified_at, source FROM documents");
+    this.#index = new Map(entries.map((entry) => [entry.name, entry]));
+  }
+
+  /** Compares the documents with the ETags that an isolate has for some of them. With none, it gives them all. */
+  changedFrom(etags?: Record<string, string>): { documents: Record<string, Document>; gone: string[] } {
+    const wanted = etags ? Object.keys(etags) : [...this.#index.keys()];
+    const changed = wanted.filter((name) => this.#index.get(name)?.etag !== etags?.[name]);
+    const rows = this.db.all<{ name: string; body: string; etag: string; modifiedAt: number }>(
+      "SELECT name, body, etag, modified_at AS modifiedAt FROM json_each(?) CROSS JOIN documents ON name = value",
+      JSON.stringify(changed),
+    );
+    return {
+      documents: Object.fromEntries(rows.map(({ name, ...document }) => [name, document])),
+      gone: wanted.filter((name) => !this.#index.has(name)),
+    };
+  }
+
+  /** Signs the cards that are new in this period or in this config, and renders all else. It writes nothing. */
+  async render(
+    keys: readonly Key[],
+    period: Period,
+    signers: readonly Signer[],
+    now: number,
+  ): Promise<Edition> {
+    const { agents, contentIds, hasCatalog, publicUrl } = this.config;
+    const edition: Edition = { written: new Map(), kept: new Set(), signed: [] };
+    const write = async (name: string, body: string, source = ""): Promise<void> => {
+      edition.written.set(name, { body, source, etag: `"${(await sha256Base64url(body)).slice(0, 27)}"` });
+    };
+    const published = agents.filter((agent) => !agent.private);
+    for (const agent of published) {
+      const names = cardNames(agent.name);
+      const source = `${period.revision} ${contentIds[agent.name]} ${release}`;
+      if (this.#index.get(names[0])?.source === source) {
+        for (const name of names) edition.kept.add(name);
+        continue;
+      }
+      const claims = claimsFor(agent, { issuedAt: now, expiresAt: period.expiresAt });
+      const [card, hybrid] = [await signCard(agent.card, signers, claims), hybridOf(agent.card)];
+      edition.signed.push({ agent, card });
+      await write(names[0], servedText(card), source);
+      if (hybrid) await write(names[1], servedText(await signCard(hybrid, signers, claims)), source);
+    }
+    const recent = recentKeys(keys, RECENT_KEYS);
+    const history = { history: recent.map(historyEntry), ...(recent.length < keys.length && { more: true }) };
+    await write("jwks", JSON.stringify({ keys: keys.filter(isPublished).map((key) => key.publicJwk) }));
+    await write("keyHistory", JSON.stringify(history));
+    if (hasCatalog) await write("catalog", JSON.stringify(catalogOf(new URL(publicUrl).hostname, published)));
+    return edition;
+  }
+
+  /** Call it inside the transaction that commits the publication. Gives the names of the documents that it removes. */
+  save({ written, kept }: Edition, now: number): string[] {
+    const gone = [...this.#index.keys()].filter((name) => !written.has(name) && !kept.has(name));
+    for (const name of gone) this.db.run("DELETE FROM documents WHERE name = ?", name);
+    for (const [name, { body, etag, source }] of written) {
+      const old = this.#index.get(name);
+      if (old?.etag === etag && old.source === source) continue;
+      const modifiedAt = Math.max(seconds(now) * SECOND, (old?.modified_at ?? 0) + SECOND);
+      this.db.run(
+        "INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?, ?)",
+        name,
+        etag,
+        modifiedAt,
+        source,
+        body,
+      );
+    }
+    return gone;
+  }
 }

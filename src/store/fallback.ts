@@ -1,4 +1,5 @@
-import { FALLBACK_KEY } from "../api/publication.ts";
+import type { FallbackCopy, Publication } from "../api/publication.ts";
+import { FALLBACK_KEY, PUBLICATION_FORMAT } from "../api/publication.ts";
 import { MINUTE, SECOND } from "../base/time.ts";
 import type { Database } from "./database.ts";
 import { within } from "./deadline.ts";
@@ -64,7 +65,10 @@ export class Fallback {
     try {
       while (this.pending) {
         const { revision } = this.publisher;
-        await this.#put(JSON.stringify(this.publisher.publication()));
+        const { gone: _, ...publication } = this.publisher.publication() as Publication & { gone: unknown };
+        const modifiedAt = Math.max(...Object.values(publication.documents).map((each) => each.modifiedAt));
+        const copy: FallbackCopy = { format: PUBLICATION_FORMAT, modifiedAt, ...publication };
+        await this.#put(JSON.stringify(copy));
         this.#note(revision);
       }
       this.#failures = 0;

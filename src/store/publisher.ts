@@ -1,6 +1,7 @@
 import { release } from "#built";
 import { Problem } from "../api/problem.ts";
-import { PUBLICATION_FORMAT, type Publication } from "../api/publication.ts";
+import { agentOfCard } from "../api/publication.ts";
+import type { Answer } from "../api/sync.ts";
 import { iso, SECOND, spoken } from "../base/time.ts";
 import type { Config } from "../config/config.ts";
 import { type KeyRing, nextDuty, type Period, type Policy, recentKeys, signingKeys } from "../keys/ring.ts";
@@ -10,14 +11,14 @@ import { advance, type Command } from "../keys/transitions.ts";
 import { SealError, Vault } from "../keys/vault.ts";
 import { record, SCHEDULE } from "./audit.ts";
 import type { Database } from "./database.ts";
-import { renderDocuments } from "./documents.ts";
+import { Documents } from "./documents.ts";
 import { recordPublication } from "./history.ts";
 import { ENDED_IN_RING, KeyTable } from "./key-table.ts";
 import { messageOf, warn } from "./log.ts";
 
 const RETRY_AFTER = 10 * SECOND;
 
-/** Who asks for a change. `guard` sees the revision that it would apply to, and may throw. */
+/** Who asks for a change. `guard` sees the ring's revision that it would apply to, and may throw. */
 export interface Asker {
   actor: string;
   guard?(revision: number): void;
@@ -31,13 +32,16 @@ export class Publisher {
   readonly policy: Policy;
   readonly keys: KeyTable;
   ring: KeyRing;
+  /** Of the publication, or 0 before the first. A changed card raises it, but starts no new period. */
+  revision: number;
   /** Undefined if the master key is missing or malformed. */
   vault: Vault | undefined;
   /** Why nothing can be signed. Then no key changes, and the stored card is served until it expires. */
   fault: string | undefined;
   /** Why the last scheduled publication failed, and when it is tried again. */
   failure: { cause: string; retryAt: number } | undefined;
-  /** Whether the stored publication was made from another card, or by another release of cardseal. */
+  readonly #documents: Documents;
+  /** Whether the stored publication was made from another config, or by another release of cardseal. */
   #isOutdated: boolean;
   #catchingUp: Promise<void> | undefined;
 
@@ -46,7 +50,9 @@ export class Publisher {
     private readonly config: Config,
   ) {
     this.policy = { ...config.keys, maxAge: config.cache.maxAge };
-    this.#isOutdated = db.get("published") !== config.contentId + release;
+    this.#isOutdated = db.get("published") !== config.id + release;
+    this.#documents = new Documents(db, config);
+    this.revision = db.get<number>("publication") ?? 0;
     this.keys = new KeyTable(db);
     this.ring = { keys: this.keys.ring(), period: db.get<Period>("terms") };
   }
@@ -74,10 +80,6 @@ export class Publisher {
     if (this.fault) warn("keys.locked", { cause: this.fault });
   }
 
-  get revision(): number {
-    return this.ring.period?.revision ?? 0;
-  }
-
   /** When the ring must next change by itself. */
   get dueAt(): number {
     return this.fault
@@ -85,21 +87,27 @@ export class Publisher {
       : Math.max(this.#isOutdated ? 0 : nextDuty(this.ring, this.policy), this.failure?.retryAt ?? 0);
   }
 
-  publication(): Publication | undefined {
-    if (this.ring.period === undefined) return undefined;
-    const { revision, modifiedAt, expiresAt, maxAge } = this.ring.period;
-    const rows = this.db.all<{ name: string; body: string; etag: string }>("SELECT * FROM documents");
-    const documents = Object.fromEntries(
-      rows.map(({ name, ...document }) => [name, document]),
-    ) as Publication["documents"];
-    return { format: PUBLICATION_FORMAT, revision, modifiedAt, expiresAt, maxAge, documents };
+  /** With `etags`, it has only those of the documents named there that have changed. */
+  publication(etags?: Record<string, string>): Answer["publication"] {
+    const {
+      revision,
+      ring: { period },
+    } = this;
+    return (
+      period && {
+        revision,
+        expiresAt: period.expiresAt,
+        maxAge: period.maxAge,
+        ...this.#documents.changedFrom(etags),
+      }
+    );
   }
 
   /** Does what is due. Every read calls this, so a lost alarm changes nothing. If it fails, the last publication stands. */
   async catchUp(): Promise<void> {
     if (Date.now() < this.dueAt) return;
     // Within one object, unlike in the Worker, requests may share a promise.
-    this.#catchingUp ??= this.change({ type: "catch-up", renew: this.#isOutdated }, { actor: SCHEDULE })
+    this.#catchingUp ??= this.change({ type: "catch-up" }, { actor: SCHEDULE })
       .catch((error: unknown) => {
         this.failure = { cause: messageOf(error), retryAt: Date.now() + RETRY_AFTER };
         warn("publishing.failed", { cause: this.failure.cause });
@@ -120,7 +128,7 @@ export class Publisher {
     // Revoking everything needs no old private key, so it is the way out of a lost master key.
     if (!vault || (this.fault && command.type !== "revoke-all"))
       throw new Problem(503, "master_key", this.fault ?? "");
-    guard?.(this.revision);
+    guard?.(ring.period?.revision ?? 0);
     const now = Date.now();
     // A command may be about keys that ended too long ago to be in the ring.
     const named = command.type === "restore" ? command.keys : command.type === "revoke" ? [command] : [];
@@ -128,26 +136,34 @@ export class Publisher {
     const before = [...ring.keys, ...older.flatMap(({ kid }) => this.keys.get(kid) ?? [])];
     const moment: Moment = { policy, now, mint: (alg) => vault.mint(alg) };
     const outcome = await advance({ ...ring, keys: before }, command, moment);
-    if (outcome.type === "unchanged") return true;
+    if (outcome.type === "unchanged" && !(command.type === "catch-up" && this.#isOutdated)) return true;
     if (outcome.type === "unknown-key")
       throw new Problem(404, "not_found", "No key has that kid. `cardseal keys list` shows them.");
     if (outcome.type === "not-ready") throw notReady(outcome.readyAt, now);
 
-    const { period, events } = outcome;
-    const keys = await Promise.all(outcome.keys.map((key) => vault.reseal(key)));
+    // A new config is published in the period under way, so the cards that it leaves alone keep their bytes.
+    const next =
+      outcome.type === "changed" ? outcome : { keys: before, period: ring.period as Period, events: [] };
+    const { period, events } = next;
+    const keys = await Promise.all(next.keys.map((key) => vault.reseal(key)));
     const signers = await Promise.all(signingKeys(keys).map((key) => vault.signer(key)));
-    const { signed, documents } = await renderDocuments(this.config, keys, period, signers);
+    const edition = await this.#documents.render(keys, period, signers, now);
     if (this.ring !== ring) return false;
 
     const { db } = this;
+    const revision = Math.max(this.revision + 1, now);
     db.transaction(() => {
       this.keys.save(keys, before);
       db.set("terms", period);
-      db.set("published", this.config.contentId + release);
-      db.run("DELETE FROM documents");
-      for (const [name, { body, etag }] of Object.entries(documents))
-        db.run("INSERT INTO documents VALUES (?, ?, ?)", name, body, etag);
-      recordPublication(db, period, signed, this.config.card.version, signers);
+      db.set("publication", revision);
+      db.set("published", this.config.id + release);
+      const gone = this.#documents.save(edition, now).flatMap((name) => agentOfCard(name) ?? []);
+      recordPublication(
+        db,
+        { revision, at: now, expiresAt: period.expiresAt, signers },
+        edition.signed,
+        gone,
+      );
       const action = `keys.${command.type === "catch-up" ? "scheduled" : command.type}`;
       const detail = {
         ...("force" in command && { force: command.force }),
@@ -156,6 +172,8 @@ export class Publisher {
       if (events.length > 0) record(db, actor, action, { ...detail, changes: events });
     });
     this.ring = { keys: recentKeys(keys, ENDED_IN_RING), period };
+    this.revision = revision;
+    this.#documents.load();
     this.#isOutdated = false;
     this.fault = undefined;
     this.failure = undefined;

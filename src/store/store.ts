@@ -1,7 +1,7 @@
 import type { AdminRequest, OperationName } from "../api/operations.ts";
 import type { Result } from "../api/results.ts";
 import type { Config } from "../config/config.ts";
-import { Composer } from "../tenants/composer.ts";
+import { Composers } from "../tenants/composer.ts";
 import { Directory } from "../tenants/directory.ts";
 import { CredentialUse } from "./credential-use.ts";
 import { Database } from "./database.ts";
@@ -23,7 +23,7 @@ export class Store {
   readonly use: CredentialUse;
   readonly tenants: TenantTable;
   readonly directory: Directory;
-  readonly composer: Composer;
+  readonly composers: Composers;
   readonly recheck: TenantRecheck;
 
   constructor(
@@ -39,7 +39,7 @@ export class Store {
     this.use = new CredentialUse(this.db);
     this.tenants = new TenantTable(this.db, this.versions);
     this.directory = new Directory(config, this.tenants);
-    this.composer = new Composer(config);
+    this.composers = new Composers(config);
     this.recheck = new TenantRecheck(this.db, config.id, this);
   }
 }

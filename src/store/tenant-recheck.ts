@@ -57,10 +57,11 @@ export class TenantRecheck {
   }
 
   #faultOf(record: TenantRecord | undefined): string | undefined {
-    const { directory, composer } = this.store;
-    if (record?.state === "deleted" && own(directory.settings.tenants, record.id))
+    const { directory, composers } = this.store;
+    if (record?.state === "deleted" && own(directory.site.tenants, record.id))
       return "It is in the config, but was deleted and stays locked out. To admit it, run `cardseal tenants delete ID --release`.";
-    const [fault] = record?.state === "living" ? faultsOf(record.id, record.tenant, directory, composer) : [];
+    const [fault] =
+      record?.state === "living" ? faultsOf(record.id, record.tenant, directory, composers) : [];
     return fault && summarize(fault);
   }
 }

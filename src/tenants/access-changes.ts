@@ -2,12 +2,14 @@ import { quote } from "../base/json.ts";
 import { credentialsOf } from "./credentials.ts";
 import { digestsOf, type TenantRecord } from "./record.ts";
 import { shortDigest } from "./schema.ts";
+import type { Site } from "./site.ts";
+import { mayUse } from "./site.ts";
 
 /** What a write would do that takes access away or gives it back. Each is a sentence about the tenant, without its subject. */
 export function accessChanges(
   old: TenantRecord | undefined,
   next: TenantRecord,
-  subjectScheme: string | undefined,
+  { subjectScheme, agents }: Site,
 ): string[] {
   if (next.state === "deleted") return old?.state === "deleted" ? [] : ["is deleted"];
   if (old?.state === "deleted") return ["was deleted, and is admitted again"];
@@ -37,5 +39,15 @@ export function accessChanges(
   }
   for (const scope of before.scopes ?? [])
     if (!after.scopes?.includes(scope)) changes.push(`loses the scope ${quote(scope)}`);
+  const compared = before.agents || after.agents ? agents : [];
+  for (const [verb, has, lacks] of [
+    ["loses", before, after],
+    ["gains", after, before],
+  ] as const) {
+    const names = compared
+      .filter((agent) => mayUse(has, agent) && !mayUse(lacks, agent))
+      .map(({ name }) => quote(name));
+    if (names.length > 0) changes.push(`${verb} the use of ${names.join(", ")}`);
+  }
   return changes;
 }

@@ -6,7 +6,8 @@ import { profilesFor } from "./profiles.ts";
 import { REFUSALS, type Refusal } from "./refusal.ts";
 import { TENANT_RULES } from "./rules.ts";
 import type { Tenant } from "./schema.ts";
-import type { Agent, AuthRequirement } from "./settings.ts";
+import type { Agent, AuthRequirement } from "./site.ts";
+import { mayUse } from "./site.ts";
 
 /** What the Worker has established about one credential, under the name of its `auth` entry. */
 export type Proof =
@@ -74,6 +75,7 @@ export function admit(
   if (all.some((owner) => owner.id !== id)) return REFUSALS.mixed;
   if (id === undefined) return REFUSALS.unknownTenant;
   if (tenant.disabled) return REFUSALS.disabled;
+  if (!mayUse(tenant, agent)) return REFUSALS.otherAgent;
   const hasScopes = ([scheme, scopes]: AuthRequirement[number]): boolean =>
     scopes.every((scope) => owners.get(scheme)?.scopes.includes(scope));
   if (!presented.some((requirement) => requirement.every(hasScopes))) {
@@ -81,13 +83,13 @@ export function admit(
   }
 
   // A deploy may have overtaken a stored tenant: it took the tenant's id, or removed what the tenant names.
-  const { settings } = directory;
+  const { site } = directory;
   if (
-    (own(settings.tenants, id) ?? tenant) !== tenant ||
-    new Report().run(TENANT_RULES, { settings, agent, tenant }).findings.length > 0
+    (own(site.tenants, id) ?? tenant) !== tenant ||
+    new Report().run(TENANT_RULES, { site, tenant }).findings.length > 0
   )
     return REFUSALS.misfit;
-  const profiles = profilesFor(agent, tenant, {
+  const profiles = profilesFor(site, tenant, {
     scopes: all.flatMap(({ scopes }) => scopes),
     claimed: proofs.flatMap((proof) =>
       proof.kind === "token" && owners.has(proof.scheme) ? proof.claimed : [],

@@ -1,29 +1,37 @@
 import { type Finding, isError, Report } from "../base/findings.ts";
 import { own, type Path, quote } from "../base/json.ts";
-import type { Composed, Composer } from "./composer.ts";
+import type { Composed, Composer, Composers } from "./composer.ts";
 import { credentialsOf } from "./credentials.ts";
 import type { Directory } from "./directory.ts";
 import { profilesFor, traitsFor } from "./profiles.ts";
-import { CONFIGURED_TENANT, reportShared, TENANT_RULES } from "./rules.ts";
+import { REFUSALS } from "./refusal.ts";
+import { CONFIGURED_TENANT, reportShared, TENANT_RULES, UNKNOWN_AGENT } from "./rules.ts";
 import type { Tenant } from "./schema.ts";
-import type { TenantSettings } from "./settings.ts";
+import type { Site } from "./site.ts";
+import { mayUse, overlayFor } from "./site.ts";
 import { UNFILLED } from "./template.ts";
 
-/** Checks the tenant at `path`, and its card with none and with all of the profiles that a caller can choose. A mix in between is checked when a caller asks for it. */
+/**
+ * Checks the tenant at `path`, and its card at each agent that it may use, with none and with all of the profiles that a
+ * caller can choose. A mix in between is checked when a caller asks for it.
+ */
 export function checkTenant(
   id: string,
   tenant: Tenant,
   path: Path,
-  settings: TenantSettings,
-  composer: Composer,
+  site: Site,
+  composers: Composers,
 ): Finding[] {
-  const { agent } = composer;
-  const report = new Report().run(TENANT_RULES, { settings, agent, tenant }, path);
-  const [fewest, most] = [profilesFor(agent, tenant, {}), profilesFor(agent, tenant, traitsFor(agent))];
-  for (const profiles of most.length > fewest.length ? [fewest, most] : [fewest]) {
-    const { card, findings } = composer.cardOf(id, tenant, profiles, path);
-    report.include([], findings);
-    if (!card) break;
+  const report = new Report().run(TENANT_RULES, { site, tenant }, path);
+  const [fewest, most] = [profilesFor(site, tenant, {}), profilesFor(site, tenant, traitsFor(site))];
+  for (const agent of site.agents) {
+    const isChanged = overlayFor(tenant, agent.name) || most.some((name) => own(agent.overlays, name));
+    if (!isChanged || !mayUse(tenant, agent)) continue;
+    for (const profiles of most.length > fewest.length ? [fewest, most] : [fewest]) {
+      const { card, findings } = composers.of(agent).cardOf(id, tenant, profiles, path);
+      report.include([], findings);
+      if (!card) break;
+    }
   }
   return report.findings;
 }
@@ -33,13 +41,20 @@ export function previewCard(
   id: string,
   tenant: Tenant,
   scopes: readonly string[] | undefined,
-  settings: TenantSettings,
+  site: Site,
   composer: Composer,
 ): Composed {
+  const report = new Report().run(TENANT_RULES, { site, tenant });
   const { agent } = composer;
-  const { findings } = new Report().run(TENANT_RULES, { settings, agent, tenant });
-  if (findings.length > 0) return { card: undefined, findings };
-  return composer.cardOf(id, tenant, profilesFor(agent, tenant, { scopes: scopes ?? tenant.scopes }));
+  if (!mayUse(tenant, agent))
+    report.add(
+      UNKNOWN_AGENT,
+      ["agents"],
+      `${quote(id)} may not use the agent ${quote(agent.name)}.`,
+      REFUSALS.otherAgent.fix,
+    );
+  if (report.findings.length > 0) return { card: undefined, findings: report.findings };
+  return composer.cardOf(id, tenant, profilesFor(site, tenant, { scopes: scopes ?? tenant.scopes }));
 }
 
 /** The credentials of `tenant` that another owns. Owners in `changing` do not count. */
@@ -50,7 +65,7 @@ export function sharedCredentials(
   changing?: ReadonlySet<string>,
 ): Finding[] {
   const report = new Report();
-  for (const credential of credentialsOf(id, tenant, directory.settings.subjectScheme)) {
+  for (const credential of credentialsOf(id, tenant, directory.site.subjectScheme)) {
     const rivals = directory
       .ownersOf(credential)
       .filter((owner) => owner.id !== id && !changing?.has(owner.id));
@@ -66,18 +81,21 @@ export function faultsOf(
   id: string,
   tenant: Tenant,
   directory: Directory,
-  composer: Composer,
+  composers: Composers,
   changing?: ReadonlySet<string>,
 ): Finding[] {
   const report = new Report();
-  if (own(directory.settings.tenants, id))
+  if (own(directory.site.tenants, id))
     report.add(CONFIGURED_TENANT, [], `The config has a tenant ${quote(id)}.`);
   report.include([], sharedCredentials(id, tenant, directory, changing));
-  for (const error of checkTenant(id, tenant, ["tenant"], directory.settings, composer).filter(isError))
+  for (const error of checkTenant(id, tenant, ["tenant"], directory.site, composers).filter(isError)) {
+    const [section, agent] = error.path;
     report.findings.push({
       ...error,
-      path:
-        error.path[0] === "tenant" ? error.path.slice(1) : [error.rule === UNFILLED.id ? "vars" : "profiles"],
+      message:
+        section === "agents" ? `At the agent ${quote(String(agent))}: ${error.message}` : error.message,
+      path: section === "tenant" ? error.path.slice(1) : [error.rule === UNFILLED.id ? "vars" : "profiles"],
     });
+  }
   return report.findings;
 }

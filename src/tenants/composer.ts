@@ -9,7 +9,8 @@ import { type CheckOptions, checkCard } from "../card/rules/check.ts";
 import { DUPLICATE, flagRepeats } from "../card/rules/errors.ts";
 import type { Card } from "../card/types.ts";
 import type { Tenant } from "./schema.ts";
-import type { Agent } from "./settings.ts";
+import type { Agent, Terms } from "./site.ts";
+import { overlayFor, placeOf } from "./site.ts";
 import { filled, hasPlaceholders, SAMPLE_VALUES, type Values, valuesOf } from "./template.ts";
 
 export interface Composed {
@@ -29,48 +30,51 @@ const MAX_FINDINGS = 100;
 
 const identity = ({ rule, message }: Finding): string => `${rule} ${message}`;
 
+/** An old card may have leftovers. An overlay is written for cardseal, so there an unknown field is a slip. */
+export function asOverlayFinding(finding: Finding): Finding {
+  return finding.rule === READING.unknown.id
+    ? { ...finding, rule: UNKNOWN_KEY.id, level: UNKNOWN_KEY.level }
+    : finding;
+}
+
 /** Builds tenants' cards from an agent's public card, and holds each to the same rules. */
 export class Composer {
   readonly #options: CheckOptions;
-  readonly #inherited: ReadonlySet<string>;
   readonly #known = new WeakSet<object>();
   /** Many tenants have the same profiles, so that much of their cards is built once. */
   readonly #byProfiles = new LRUCache<string, Composed>({ max: 32 });
-
   /** The profiles that have placeholders, and so differ from tenant to tenant. */
   readonly #personal: ReadonlySet<string>;
+  #inherited: ReadonlySet<string> | undefined;
 
   constructor(
+    readonly terms: Terms,
     readonly agent: Agent,
     rules: CheckOptions["rules"] = "errors",
   ) {
-    const { card, movedFrom, extensions } = agent;
     this.#personal = new Set(
-      Object.entries(agent.profiles).flatMap(([name, profile]) =>
-        hasPlaceholders(profile.card) ? name : [],
-      ),
+      Object.entries(agent.overlays).flatMap(([name, overlay]) => (hasPlaceholders(overlay) ? name : [])),
     );
-    this.#know(card);
-    this.#options = { rules, extensions, known: this.#known, local: movedFrom !== undefined };
-    this.#inherited = new Set(checkCard(card, this.#options).findings.map(identity));
+    this.#know(agent.card);
+    this.#options = { rules, extensions: terms.extensions, known: this.#known, local: terms.local };
   }
 
   /** The card of one tenant. Findings on its own overlay are placed under `path`. */
   cardOf(id: string, tenant: Tenant, profiles: readonly string[], path: Path = []): Composed {
-    return this.compose(
-      profiles,
-      tenant.card && { overlay: tenant.card, path: [...path, "card"] },
-      valuesOf(id, tenant),
-    );
+    const { name } = this.agent;
+    const overlay = overlayFor(tenant, name);
+    const last = overlay && { overlay, path: [...path, ...placeOf(name), "card"] };
+    return this.compose(profiles, last, valuesOf(id, tenant));
   }
 
   /** The public card, then `profiles`, then one more layer. */
-  compose(profiles: readonly string[], last?: Layer, values: Values = SAMPLE_VALUES): Composed {
-    const { card } = this.agent;
+  compose(chosen: readonly string[], last?: Layer, values: Values = SAMPLE_VALUES): Composed {
+    const { card, overlays } = this.agent;
+    const profiles = chosen.filter((name) => own(overlays, name));
     const layers = profiles.map(
       (name): Layer => ({
-        overlay: own(this.agent.profiles, name)?.card ?? {},
-        path: ["profiles", name, "card"],
+        overlay: overlays[name] ?? {},
+        path: [...placeOf(this.agent.name), "profiles", name, "card"],
       }),
     );
     const firstPersonal = profiles.findIndex((name) => this.#personal.has(name));
@@ -94,6 +98,11 @@ export class Composer {
     return shared.card ? this.#apply(shared.card, personal) : this.#apply(card, [...layers, ...personal]);
   }
 
+  #isInherited(finding: Finding): boolean {
+    this.#inherited ??= new Set(checkCard(this.agent.card, this.#options).findings.map(identity));
+    return this.#inherited.has(identity(finding));
+  }
+
   #know(card: Card): void {
     for (const part of [...Object.values(card), ...card.skills, ...(card.capabilities.extensions ?? [])]) {
       if (typeof part === "object") this.#known.add(part);
@@ -101,14 +110,14 @@ export class Composer {
   }
 
   #apply(base: Card, layers: readonly Layer[]): Composed {
-    const { url, movedFrom, lint } = this.agent;
+    const [{ url, movedFrom }, { lint }] = [this.agent, this.terms];
     const last = layers.at(-1);
     if (last === undefined) return { card: base, findings: [] };
 
     const report = new Report();
     let merged: JsonObject = base;
     for (const { overlay, path } of layers) {
-      merged = applyOverlay(merged, movedFrom ? moveUrls(overlay, movedFrom, url) : overlay);
+      merged = applyOverlay(merged, moveUrls(overlay, movedFrom, url));
       // Merging hides a repeat, by folding the two entries into one.
       for (const list of KEYED_LISTS) {
         const names = entriesAt(overlay, list.path).map((entry) => isObject(entry) && entry[list.key]);
@@ -122,12 +131,7 @@ export class Composer {
     const { card, findings } = checkCard(merged, this.#options);
     const relevant = findings
       .filter(({ level, rule }) => level !== "note" && !lint.ignore.includes(rule))
-      // An old card may have leftovers. An overlay is written for cardseal, so there an unknown field is a slip.
-      .map((finding) =>
-        finding.rule === READING.unknown.id
-          ? { ...finding, rule: UNKNOWN_KEY.id, level: UNKNOWN_KEY.level }
-          : finding,
-      )
+      .map(asOverlayFinding)
       .sort((a, b) => Number(isError(b)) - Number(isError(a)));
     for (const finding of relevant) {
       if (report.findings.length >= MAX_FINDINGS) break;
@@ -136,12 +140,28 @@ export class Composer {
         return within ? [[...path, ...within]] : [];
       });
       // The public card's own faults are reported there, and a profile's warnings at the profile.
-      if (place || (isError(finding) && !this.#inherited.has(identity(finding))))
+      if (place || (isError(finding) && !this.#isInherited(finding)))
         report.findings.push({ ...finding, path: place ?? last.path });
     }
     return {
       card: report.findings.some(isError) ? undefined : card,
       findings: report.findings.slice(0, MAX_FINDINGS),
     };
+  }
+}
+
+/** One composer for each of a site's agents, made when it is first needed. */
+export class Composers {
+  readonly #made = new Map<Agent, Composer>();
+
+  constructor(
+    private readonly terms: Terms,
+    private readonly rules?: CheckOptions["rules"],
+  ) {}
+
+  of(agent: Agent): Composer {
+    const composer = this.#made.get(agent) ?? new Composer(this.terms, agent, this.rules);
+    this.#made.set(agent, composer);
+    return composer;
   }
 }

@@ -1,33 +1,24 @@
-import { own, sameJson } from "../base/json.ts";
+import { distinct, own, sameJson } from "../base/json.ts";
 import { type Change, diffCards } from "../card/diff.ts";
 import type { Composer } from "./composer.ts";
 import { choicesIn, isChosenByCaller, profilesFor, type Traits, traitsFor } from "./profiles.ts";
 import type { Tenant } from "./schema.ts";
-import type { Agent, Profile, TenantSettings } from "./settings.ts";
+import type { Agent, Profile, Site, TenantSettings, Terms } from "./site.ts";
 
 /** What one deploy says of cards. The store keeps each, so that any card of the past can be composed again. */
-export interface Deployed extends Agent, Pick<TenantSettings, "unlistedTenants"> {
+export interface Deployed<Agents = Agent[]> extends Terms, Pick<TenantSettings, "unlistedTenants"> {
+  agents: Agents;
   /** The ids of its tenants. They themselves are kept with the stored tenants' versions, where they can be forgotten. */
   tenantIds: string[];
 }
 
-export function deployedFrom(config: Agent & TenantSettings): Deployed {
-  const { url, movedFrom, jku, card, profiles, routes, extensions, requirements, lint, unlistedTenants } =
-    config;
-  const tenantIds = Object.keys(config.tenants);
-  return {
-    url,
-    movedFrom,
-    jku,
-    card,
-    profiles,
-    routes,
-    extensions,
-    requirements,
-    lint,
-    unlistedTenants,
-    tenantIds,
-  };
+export function deployedFrom(site: Site): Deployed {
+  const { local, profiles, extensions, lint, unlistedTenants } = site;
+  const agents = site.agents.map((agent): Agent => {
+    const { name, url, movedFrom, jku, card, overlays, routes, requirements } = agent;
+    return { name, url, movedFrom, jku, private: agent.private, card, overlays, routes, requirements };
+  });
+  return { local, profiles, extensions, lint, unlistedTenants, tenantIds: Object.keys(site.tenants), agents };
 }
 
 /** Whether every caller who chose `before` also chooses `after`. */
@@ -41,7 +32,7 @@ function isStillChosen(before: Profile, after: Profile): boolean {
 
 type Pair = [before: string[], after: string[]];
 
-/** Compares the cards that tenants get under two configs. */
+/** Compares the cards that tenants get from one agent under two configs. */
 export class DeployDiff {
   /** For each kind of token, its traits under the old config and under the new. */
   readonly #tokens: [Traits, Traits][];
@@ -52,7 +43,7 @@ export class DeployDiff {
     private readonly before: Composer,
     private readonly after: Composer,
   ) {
-    const [was, is] = [before.agent, after.agent];
+    const [was, is] = [before.terms, after.terms];
     const isKept = (name: string): boolean => {
       const [old, now] = [own(was.profiles, name), own(is.profiles, name)];
       return now !== undefined && (!old || !isChosenByCaller(old) || isStillChosen(old, now));
@@ -97,12 +88,12 @@ export class DeployDiff {
     if (pairs) return pairs;
     const partsOf = ({ agent }: Composer, names: readonly string[]): unknown => [
       agent.card,
-      names.map((name) => agent.profiles[name]?.card),
+      names.map((name) => own(agent.overlays, name)),
     ];
     const all = [[tenant, next] as const, ...this.#tokens].map(
-      ([was, is]): Pair => [profilesFor(before.agent, tenant, was), profilesFor(after.agent, next, is)],
+      ([was, is]): Pair => [profilesFor(before.terms, tenant, was), profilesFor(after.terms, next, is)],
     );
-    pairs = [...new Map(all.map((pair) => [JSON.stringify(pair), pair])).values()].filter(
+    pairs = distinct(all).filter(
       ([was, is]) => tenant !== next || !sameJson(partsOf(before, was), partsOf(after, is)),
     );
     this.#pairs.set(key, pairs);

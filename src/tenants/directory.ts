@@ -2,7 +2,7 @@ import { INVISIBLE, own } from "../base/json.ts";
 import { type CredentialName, credentialsOf, nameOf, namesOf } from "./credentials.ts";
 import type { TenantRecord } from "./record.ts";
 import { isTenantId, type Tenant } from "./schema.ts";
-import type { TenantSettings } from "./settings.ts";
+import type { Site, TenantSettings } from "./site.ts";
 
 /** A record without what only a restore needs. */
 export type Listing = Pick<TenantRecord, "id" | "state" | "tenant">;
@@ -29,9 +29,9 @@ export function configuredIn({ tenants }: TenantSettings): Lookup {
 /** The tenants of the config and of the store, seen as one. */
 export class Directory {
   constructor(
-    readonly settings: TenantSettings,
+    readonly site: Site,
     readonly stored: Lookup,
-    readonly configured: Lookup = configuredIn(settings),
+    readonly configured: Lookup = configuredIn(site),
   ) {}
 
   /** The store's record comes first, so that rolling the config back revives no deleted tenant. */
@@ -39,7 +39,7 @@ export class Directory {
     const record = this.stored
       .named(nameOf.subject(id))
       .find((each) => each.id === id && each.state !== "released");
-    const tenant = own(this.settings.tenants, id);
+    const tenant = own(this.site.tenants, id);
     return record ?? (tenant && { id, tenant, state: "living" });
   }
 
@@ -47,7 +47,7 @@ export class Directory {
   ownersOf({ name, scheme }: CredentialName): Listing[] {
     const has = ({ id, tenant, state }: Listing): boolean =>
       state === "living" &&
-      credentialsOf(id, tenant, this.settings.subjectScheme).some(
+      credentialsOf(id, tenant, this.site.subjectScheme).some(
         (each) => each.name === name && each.scheme === scheme,
       );
     const configured = this.configured
@@ -62,7 +62,7 @@ export class Directory {
 
   /** What a subject that leads to no tenant is admitted as. It may not take a known tenant's id or subject. */
   unlisted(subject: string): Tenant | undefined {
-    const { unlistedTenants } = this.settings;
+    const { unlistedTenants } = this.site;
     if (!unlistedTenants || !isTenantId(subject) || subject.search(INVISIBLE) >= 0) return undefined;
     const known = [this.configured, this.stored].flatMap((lookup) => lookup.named(nameOf.subject(subject)));
     return known.some(({ state }) => state !== "released") ? undefined : unlistedTenants;

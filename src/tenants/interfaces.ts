@@ -1,32 +1,48 @@
 import { type Check, Report } from "../base/findings.ts";
 import { asText, isObject, type JsonObject, quote } from "../base/json.ts";
+import { moveUrls } from "../card/move-urls.ts";
 import { entriesAt } from "../card/overlay.ts";
 import { ANY_SEGMENT, PathSet, plainPath } from "../card/paths.ts";
 import { standardBinding } from "../card/read/older-interfaces.ts";
 import { isUnder, parseUrl } from "../card/urls.ts";
-import type { Agent } from "./settings.ts";
+import type { Agent } from "./site.ts";
 import { filled, SAMPLE, SAMPLE_VALUES } from "./template.ts";
 
-interface Endpoint {
+export interface Endpoint {
   index: number;
   kind: "rest" | "rpc";
   url: URL;
-  /** With `ANY_SEGMENT` wherever a placeholder is. */
+  /** These two have `ANY_SEGMENT` for each label or segment with a placeholder in it. */
+  host: string;
   path: string;
 }
 
 /** The interfaces of a card or an overlay at which clients will ask for the extended card. */
-export function endpointsOf(overlay: JsonObject): Endpoint[] {
+export function endpointsOf(overlay: JsonObject, agent: Pick<Agent, "url" | "movedFrom">): Endpoint[] {
   const { supportedInterfaces = null } = overlay;
   const sample = filled({ supportedInterfaces }, SAMPLE_VALUES, [], new Report());
-  return entriesAt(sample, ["supportedInterfaces"]).flatMap((entry, index): Endpoint[] => {
-    const { url: text, protocolBinding, transport } = isObject(entry) ? entry : {};
-    const binding = standardBinding(protocolBinding ?? transport);
-    const url = parseUrl(asText(text));
-    if (!url || (binding !== "JSONRPC" && binding !== "HTTP+JSON")) return [];
-    const steps = url.pathname.split("/").map((step) => (step.includes(SAMPLE) ? ANY_SEGMENT : step));
-    return [{ index, kind: binding === "JSONRPC" ? "rpc" : "rest", url, path: steps.join("/") }];
-  });
+  const open = (text: string, separator: string): string =>
+    text
+      .split(separator)
+      .map((step) => (step.includes(SAMPLE) ? ANY_SEGMENT : step))
+      .join(separator);
+  return entriesAt(moveUrls(sample, agent.movedFrom, agent.url), ["supportedInterfaces"]).flatMap(
+    (entry, index): Endpoint[] => {
+      const { url: text, protocolBinding, transport } = isObject(entry) ? entry : {};
+      const binding = standardBinding(protocolBinding ?? transport);
+      const url = parseUrl(asText(text));
+      if (!url || (binding !== "JSONRPC" && binding !== "HTTP+JSON")) return [];
+      return [
+        {
+          index,
+          kind: binding === "JSONRPC" ? "rpc" : "rest",
+          url,
+          host: open(url.host, "."),
+          path: open(url.pathname, "/"),
+        },
+      ];
+    },
+  );
 }
 
 export const UNANSWERED: Check<{ agent: Agent; overlay: JsonObject }> = {
@@ -36,9 +52,8 @@ export const UNANSWERED: Check<{ agent: Agent; overlay: JsonObject }> = {
     "A stored tenant's overlay has an interface under `url`, at a path where the Worker answers no call for the card.",
   fix: "Put the interface in a profile of the config, with {tenant.id} or {tenant.vars.NAME} in its path, and deploy that first.",
   check({ agent, overlay }, flag) {
-    for (const { index, kind, url, path } of overlay.supportedInterfaces ? endpointsOf(overlay) : []) {
-      const isOurs = [agent.url, agent.movedFrom ?? agent.url].some((base) => isUnder(url, new URL(base)));
-      if (isOurs && !new PathSet(agent.routes[kind]).has(plainPath(path)))
+    for (const { index, kind, url, path } of overlay.supportedInterfaces ? endpointsOf(overlay, agent) : []) {
+      if (isUnder(url, new URL(agent.url)) && !new PathSet(agent.routes[kind]).has(plainPath(path)))
         flag(
           ["supportedInterfaces", index, "url"],
           `The Worker would not answer calls for the card at ${quote(path)}.`,

@@ -5,12 +5,13 @@ import { findSecrets } from "../card/rules/check.ts";
 import { SECRET } from "../card/rules/errors.ts";
 import { accessChanges } from "./access-changes.ts";
 import { faultsOf, sharedCredentials } from "./check.ts";
-import type { Composer } from "./composer.ts";
+import type { Composers } from "./composer.ts";
 import type { Directory, Listing } from "./directory.ts";
 import { UNANSWERED } from "./interfaces.ts";
 import { ended, merged, type TenantRecord, written } from "./record.ts";
-import { checkSize, REMOVES_NOTHING, sharingDetector } from "./rules.ts";
+import { checkSize, REMOVES_NOTHING, sharingDetector, UNKNOWN_AGENT } from "./rules.ts";
 import { type Tenant, tenantIdSchema, tenantSchema } from "./schema.ts";
+import { overlaysIn, placeOf } from "./site.ts";
 import { slipsIn } from "./slips.ts";
 
 export type Change =
@@ -46,17 +47,16 @@ export interface Plan {
 /** What the planner sees of the store and the config. */
 export interface Planning {
   directory: Directory;
-  composer: Composer;
+  composers: Composers;
   tenants: { get(id: string): TenantRecord | undefined; nextRevision: number };
 }
 
 /** Decides what a set of changes does to the stored tenants, and checks it as a whole. Every write goes through here. */
-export function planChanges(changes: readonly Change[], { directory, composer, tenants }: Planning): Plan {
-  const [{ settings }, { agent }, revision] = [directory, composer, tenants.nextRevision];
-  const { subjectScheme } = settings;
+export function planChanges(changes: readonly Change[], { directory, composers, tenants }: Planning): Plan {
+  const [{ site }, revision] = [directory, tenants.nextRevision];
   const report = new Report();
   const changing = new Set(changes.map(({ id }) => id));
-  const detectSharing = sharingDetector(subjectScheme, report);
+  const detectSharing = sharingDetector(site.subjectScheme, report);
 
   function write(
     id: string,
@@ -74,15 +74,20 @@ export function planChanges(changes: readonly Change[], { directory, composer, t
   }
 
   function check(id: string, tenant: Tenant, living: Tenant | undefined, path: Path): void {
-    if (!agent.lint.ignore.includes(SECRET.id)) report.include(path, findSecrets(tenant));
+    if (!site.lint.ignore.includes(SECRET.id)) report.include(path, findSecrets(tenant));
     // A slip that is stored already must not stand in the way of a new key or another plan.
-    const isAsStored = living && sameJson([living.card, living.subjects], [tenant.card, tenant.subjects]);
+    const overlays = overlaysIn(tenant);
+    const isAsStored = living && sameJson([overlaysIn(living), living.subjects], [overlays, tenant.subjects]);
     if (!isAsStored) report.include(path, slipsIn(tenant, living ? "" : id));
-    report.include(path, faultsOf(id, tenant, directory, composer, changing));
+    report.run([UNKNOWN_AGENT], { site, tenant, stored: living }, path);
+    report.include(path, faultsOf(id, tenant, directory, composers, changing));
     const rules = [REMOVES_NOTHING, ...(isAsStored ? [] : [UNANSWERED])].filter(
-      (rule) => !agent.lint.ignore.includes(rule.id),
+      (rule) => !site.lint.ignore.includes(rule.id),
     );
-    if (tenant.card) report.run(rules, { agent, overlay: tenant.card }, [...path, "card"]);
+    for (const [name, overlay] of Object.entries(overlays)) {
+      const agent = site.agents.find((each) => each.name === name);
+      if (agent) report.run(rules, { agent, overlay }, [...path, ...placeOf(name), "card"]);
+    }
     detectSharing(id, tenant, path);
   }
 
@@ -115,7 +120,7 @@ export function planChanges(changes: readonly Change[], { directory, composer, t
         return living || directory.unlisted(id) ? ended(id, "deleted", old, revision) : undefined;
       case "release":
         // The config's tenant takes over, and with it credentials that another may have been given meanwhile.
-        report.include([], sharedCredentials(id, own(settings.tenants, id) ?? {}, directory));
+        report.include([], sharedCredentials(id, own(site.tenants, id) ?? {}, directory));
         return ended(id, "released", old, revision);
       case "revoke-key": {
         const apiKeys = living?.apiKeys?.filter(({ digest }) => digest !== change.digest);
@@ -125,7 +130,7 @@ export function planChanges(changes: readonly Change[], { directory, composer, t
       }
       case "restore": {
         // A restored tenant is not checked: refusing it would lose it. `status` lists it if it is broken.
-        if (change.saved.state === "living" && own(settings.tenants, id)) return undefined;
+        if (change.saved.state === "living" && own(site.tenants, id)) return undefined;
         const record = old ? merged(old, change.saved) : change.saved;
         const next = { ...record, tenant: directory.withoutRevokedKeys(record.tenant) };
         return sameJson(old, next) ? undefined : next;
@@ -141,7 +146,7 @@ export function planChanges(changes: readonly Change[], { directory, composer, t
     const before = unlisted
       ? written(change.id, unlisted, undefined, 0)
       : old && { ...old, tenant: directory.withoutRevokedKeys(old.tenant) };
-    const access = next ? accessChanges(before, next, subjectScheme) : [];
+    const access = next ? accessChanges(before, next, site) : [];
     if (change.type === "revert" && old?.state === "living" && next?.state === "released")
       access.push("is removed, since it did not exist then");
     return { change, old, next, access };

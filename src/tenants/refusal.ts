@@ -46,6 +46,11 @@ export const REFUSALS = {
     fix: "Put a tenant that has the token's subject as its id, or under its subjects for this entry. To admit all that the provider vouches for, set unlistedTenants.",
   },
   disabled: { status: 403, reason: "disabled tenant", fix: "To resume it, set disabled: false." },
+  otherAgent: {
+    status: 403,
+    reason: "the tenant may not use this agent",
+    fix: "Name the agent under the tenant's agents. A tenant that has agents may use only those, so name all that it needs.",
+  },
   missingScope: {
     status: 403,
     reason: "missing scope",

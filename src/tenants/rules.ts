@@ -6,28 +6,27 @@ import { KEYED_LISTS, namedEntries } from "../card/overlay.ts";
 import type { Credential } from "./credentials.ts";
 import { credentialsOf } from "./credentials.ts";
 import type { Tenant } from "./schema.ts";
-import type { Agent, TenantSettings } from "./settings.ts";
+import type { Agent, Site } from "./site.ts";
+import { DEFAULT_AGENT } from "./site.ts";
 
-interface Subject {
-  settings: TenantSettings;
-  agent: Agent;
-  tenant: Tenant;
-}
+export const UNKNOWN_PROFILE: Rule = {
+  id: "unknown-profile",
+  level: "error",
+  structural: true,
+  about: "A tenant or an agent names a profile that the config does not have.",
+  fix: "Add it under profiles and deploy that, or take it off the tenant.",
+};
 
-export const TENANT_RULES: readonly Check<Subject>[] = [
+export const TENANT_RULES: readonly Check<{ site: Site; tenant: Tenant }>[] = [
   {
-    id: "unknown-profile",
-    level: "error",
-    structural: true,
-    about: "A tenant names a profile that the config does not have.",
-    fix: "Add it under profiles and deploy that, or take it off the tenant.",
-    check({ agent, tenant }, flag) {
+    ...UNKNOWN_PROFILE,
+    check({ site, tenant }, flag) {
       for (const [i, name] of tenant.profiles?.entries() ?? []) {
-        if (own(agent.profiles, name)) continue;
+        if (own(site.profiles, name)) continue;
         flag(
           ["profiles", i],
           `There is no profile ${quote(name)}.`,
-          didYouMean(name, Object.keys(agent.profiles)),
+          didYouMean(name, Object.keys(site.profiles)),
         );
       }
     },
@@ -38,18 +37,41 @@ export const TENANT_RULES: readonly Check<Subject>[] = [
     structural: true,
     about: "A tenant has `subjects` for a scheme that checks no tokens.",
     fix: "Use the name of a jwt or introspection entry under auth.",
-    check({ settings, tenant }, flag) {
+    check({ site, tenant }, flag) {
       for (const name of Object.keys(tenant.subjects ?? {})) {
-        if (settings.tokenSchemes.includes(name)) continue;
+        if (site.tokenSchemes.includes(name)) continue;
         flag(
           ["subjects", name],
           `${quote(name)} is not a token scheme under auth.`,
-          didYouMean(name, settings.tokenSchemes),
+          didYouMean(name, site.tokenSchemes),
         );
       }
     },
   },
 ];
+
+/** This is checked on writing only: when an agent is removed, the stored tenants that name it keep their other agents. */
+export const UNKNOWN_AGENT: Check<{ site: Site; tenant: Tenant; stored?: Tenant | undefined }> = {
+  id: "unknown-agent",
+  level: "error",
+  structural: true,
+  about:
+    "A tenant names an agent that the config does not have, or something is set for a top-level agent where there is no top-level `card`.",
+  fix: "Add the agent under agents and deploy that, or take it off the tenant.",
+  check({ site, tenant, stored }, flag) {
+    const has = (name: string): boolean => site.agents.some((agent) => agent.name === name);
+    if (tenant.card && !stored?.card && !has(DEFAULT_AGENT))
+      flag(["card"], NO_DEFAULT_AGENT, "Put the overlay under agents: { NAME: { card: … } }.");
+    for (const name of Object.keys(tenant.agents ?? {})) {
+      if (has(name) || own(stored?.agents, name)) continue;
+      const names = site.agents.map((agent) => agent.name);
+      flag(["agents", name], `There is no agent ${quote(name)}.`, didYouMean(name, names));
+    }
+  },
+};
+
+export const NO_DEFAULT_AGENT =
+  "This is for the agent of the top-level card, and the config has no such card.";
 
 export const REMOVES_NOTHING: Check<{ agent: Agent; overlay: JsonObject }> = {
   id: "removes-nothing",
@@ -60,7 +82,7 @@ export const REMOVES_NOTHING: Check<{ agent: Agent; overlay: JsonObject }> = {
     for (const list of KEYED_LISTS) {
       const removals = namedEntries(overlay, list).filter(({ removes }) => removes);
       if (removals.length === 0) continue;
-      const entries = [agent.card, ...Object.values(agent.profiles).map(({ card }) => card)].flatMap((card) =>
+      const entries = [agent.card, ...Object.values(agent.overlays)].flatMap((card) =>
         namedEntries(card, list),
       );
       const declared = new Set(entries.filter(({ removes }) => !removes).map(({ name }) => name));

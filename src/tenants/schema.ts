@@ -32,11 +32,29 @@ export const apiKeySchema = strict({
 });
 export type ApiKey = z.output<typeof apiKeySchema>;
 
+export const agentNameSchema = z
+  .string()
+  .regex(/^[a-z\d][a-z\d_-]{0,62}$/, "a name of up to 63 lower-case ASCII letters, digits, - and _");
+
+/** A map whose entries may be left empty, as in `acme:`. */
+export function entriesOf<Value extends z.ZodType>(value: Value): z.ZodType<Record<string, z.output<Value>>> {
+  return named(z.preprocess((entry) => entry ?? {}, value).meta({ orNull: true }));
+}
+
+export const tenantAgentsSchema = entriesOf(strict({ card: overlaySchema.optional() }))
+  .refine((agents) => agents.default?.card === undefined, {
+    path: ["default", "card"],
+    error: "left out: the overlay for the top-level agent is the tenant's own card",
+  })
+  .optional()
+  .describe("The only agents that it may use, each with any overlay. Default: all that are not private.");
+
 const MAX_CREDENTIALS = 100;
 
 export const tenantSchema = strict({
   profiles: z.array(text).optional().describe("Profiles to apply, in order."),
   card: overlaySchema.optional(),
+  agents: tenantAgentsSchema,
   subjects: named(z.array(text.max(LIMITS.subjectLength)).max(MAX_CREDENTIALS))
     .optional()
     .describe("By scheme, its values of tenantClaim. Default: its own id."),

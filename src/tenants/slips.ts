@@ -1,20 +1,21 @@
 import { type Finding, Report } from "../base/findings.ts";
+import type { JsonObject } from "../base/json.ts";
 import { INVISIBLE, type Path, quote } from "../base/json.ts";
 import { reportUnknownKey } from "../base/parse.ts";
 import { READING } from "../base/reading-rules.ts";
 import { V1 } from "../card/fields.ts";
 import { eachUnknownNull } from "../card/read/nulls.ts";
 import type { Tenant } from "./schema.ts";
+import { overlaysIn, placeOf } from "./site.ts";
 
 /**
- * Finds what cannot be what its writer meant, in a tenant or a profile. This is checked on writing
+ * Finds what cannot be what its writer meant, in a tenant. This is checked on writing
  * only, so a tenant that is stored already goes on being served.
  */
-export function slipsIn({ card = {}, subjects = {} }: Tenant, id = ""): Finding[] {
+export function slipsIn(tenant: Tenant, id = ""): Finding[] {
   const report = new Report();
-  eachUnknownNull(card, V1, (path, known) =>
-    reportUnknownKey(String(path.at(-1)), known, ["card", ...path.slice(0, -1)], report),
-  );
+  for (const [agent, overlay] of Object.entries(overlaysIn(tenant)))
+    report.include([...placeOf(agent), "card"], unknownNullsIn(overlay));
   const requireVisible = (name: string, path: Path): void => {
     if (name.search(INVISIBLE) >= 0)
       report.add(
@@ -25,7 +26,16 @@ export function slipsIn({ card = {}, subjects = {} }: Tenant, id = ""): Finding[
       );
   };
   requireVisible(id, []);
-  for (const [scheme, values] of Object.entries(subjects))
+  for (const [scheme, values] of Object.entries(tenant.subjects ?? {}))
     for (const [i, subject] of values.entries()) requireVisible(subject, ["subjects", scheme, i]);
+  return report.findings;
+}
+
+/** A null removes a field, so on a misspelled one it would do nothing, and say nothing. */
+export function unknownNullsIn(overlay: JsonObject): Finding[] {
+  const report = new Report();
+  eachUnknownNull(overlay, V1, (path, known) =>
+    reportUnknownKey(String(path.at(-1)), known, path.slice(0, -1), report),
+  );
   return report.findings;
 }

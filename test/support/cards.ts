@@ -82,3 +82,35 @@ export function withTokens(auth, more = {}) {
   settings.auth.oauth = auth;
   return settings;
 }
+
+/** One agent's card, for an agent at `url`. Only it has the skill `of-NAME`. */
+export function agentCard(name, url = `${ORIGIN}/${name}`, more = {}) {
+  const supportedInterfaces = [{ ...endpoint(), url: `${url}/a2a` }];
+  return card({ name: `The ${name} desk`, supportedInterfaces, skills: [skill(`of-${name}`)], ...more });
+}
+
+export const SUPPORT = "https://support.cardseal.dev";
+
+/** A site with an agent on a path, one on a host of its own, and a private one. Only acme may use that. */
+export function fleetSettings({ agents, ...more } = {}) {
+  return {
+    url: ORIGIN,
+    overlay: { capabilities: { extendedAgentCard: true }, securitySchemes: { key: apiKeyScheme() } },
+    auth: { key: { type: "apiKey" } },
+    profiles: { pro: {} },
+    agents: {
+      billing: { card: agentCard("billing"), profiles: { pro: { card: { skills: [skill("refund")] } } } },
+      support: { url: SUPPORT, card: agentCard("support", SUPPORT) },
+      payroll: { card: agentCard("payroll"), private: true },
+      ...agents,
+    },
+    tenants: {
+      acme: {
+        profiles: ["pro"],
+        agents: { billing: { card: { skills: [skill("for-acme")] } }, payroll: {} },
+      },
+      globex: {},
+    },
+    ...more,
+  };
+}

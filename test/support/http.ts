@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { Agent, createServer, request } from "node:http";
 import { onTestFinished } from "vitest";
 
 /** Serves a Node handler on loopback until the test ends, unless `shared`. */
@@ -18,4 +18,29 @@ export async function textOf(request) {
 export function send(response, status, body, headers = {}) {
   response.writeHead(status, { "content-type": "application/json", ...headers });
   response.end(typeof body === "string" ? body : JSON.stringify(body));
+}
+
+/** A fetch that sends every request to one loopback port, and names the URL's host in the Host header. */
+export function fetchAt(port) {
+  const agent = new Agent({ keepAlive: true, timeout: 2000 });
+  onTestFinished(() => agent.destroy());
+  return async (input, init) => {
+    const given = new Request(input, init);
+    const { host, pathname, search } = new URL(given.url);
+    const headers = { ...Object.fromEntries(given.headers), host };
+    const outgoing = request({
+      host: "127.0.0.1",
+      port,
+      path: pathname + search,
+      method: given.method,
+      headers,
+      agent,
+    });
+    const [answer] = await once(outgoing.end(Buffer.from(await given.arrayBuffer())), "response");
+    const body = Buffer.concat(await answer.toArray());
+    return new Response(body.length > 0 ? body : null, {
+      status: answer.statusCode,
+      headers: answer.headers,
+    });
+  };
 }

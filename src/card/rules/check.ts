@@ -14,6 +14,11 @@ const RULE_SETS = {
   all: [...CARD_ERRORS, ...EXTENSION_RULES, ...CARD_WARNINGS],
 };
 
+/** The rules that point at what may be a secret. */
+export const SENSITIVE_RULES = new Set(
+  [SECRET, ...CARD_ERRORS].filter((rule) => rule.sensitive).map(({ id }) => id),
+);
+
 export interface CheckOptions {
   rules: keyof typeof RULE_SETS;
   local?: boolean;

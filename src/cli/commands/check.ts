@@ -1,7 +1,7 @@
-import { basename, dirname } from "node:path";
+import { basename } from "node:path";
 import { isError } from "../../base/findings.ts";
 import { isObject } from "../../base/json.ts";
-import type { Change } from "../../card/diff.ts";
+import { DEFAULT_AGENT } from "../../tenants/site.ts";
 import type { AdminOptions } from "../admin-client.ts";
 import { Failure } from "../exit.ts";
 import { isConfig, loadCard } from "../files/card-file.ts";
@@ -11,8 +11,8 @@ import { readSource } from "../files/read.ts";
 import { isUrl } from "../files/read-bytes.ts";
 import type { Source } from "../files/source.ts";
 import { conclude } from "../findings.ts";
+import type { AgentChange, Group } from "../impact.ts";
 import { print, say } from "../terminal.ts";
-import type { Group } from "./check-live.ts";
 
 interface Options extends AdminOptions {
   live?: boolean;
@@ -47,17 +47,15 @@ export async function check(file: string | undefined, options: Options): Promise
 async function checkConfig(
   source: Source,
   options: Options,
-): Promise<{ findings: Placed[]; changes?: Change[]; groups?: Group[] }> {
-  const project = await (await import("../files/project.ts")).loadProject(source);
-  if (!project.config) return { findings: project.findings };
-  const { checkRoutes } = await import("../files/wrangler-routes.ts");
-  const local = project.findings.concat(project.place(checkRoutes(project.config, dirname(source.name))));
-  if (!options.live) return { findings: local };
+): Promise<{ findings: Placed[]; changes?: AgentChange[]; groups?: Group[] }> {
+  const project = await (await import("../files/project.ts")).loadDeployable(source, options);
+  if (!project.config || !options.live) return { findings: project.findings };
   const { checkLive } = await import("./check-live.ts");
   const { findings, changes, groups } = await checkLive(project.config, { ...options, config: source.name });
   if (!options.json)
-    for (const { breaking, message } of changes) if (!breaking) say(["dim", "changed: "], message);
-  return { findings: local.concat(project.place(findings)), changes, groups };
+    for (const { agent, breaking, message } of changes)
+      if (!breaking) say(["dim", agent === DEFAULT_AGENT ? "changed: " : `changed at ${agent}: `], message);
+  return { findings: project.findings.concat(project.place(findings)), changes, groups };
 }
 
 /** Checks a file of tenants against the config alone, as if the store were empty. */
@@ -68,7 +66,9 @@ async function checkTenantFile(file: string, options: Options): Promise<void> {
       `To try tenants on the store, run \`cardseal tenants apply ${file} --dry-run\`.`,
     );
   const source = await readSource(requireConfig(options));
-  const { config, findings } = await (await import("../files/project.ts")).loadProject(source);
+  const { config, findings } = await (await import("../files/project.ts")).loadProject(source, {
+    env: options.env,
+  });
   if (!config) return conclude(findings.filter(isError), options, { line: print, heading: source.name });
   const { offline, planTenants } = await import("../tenant-plan.ts");
   const plan = await planTenants(file, offline(config), config.lint.ignore.includes("secret"));

@@ -20,7 +20,8 @@ import { readSource } from "../files/read.ts";
 import { jsonText, PRIVATE, replace } from "../files/write.ts";
 import { conclude, showFindings } from "../findings.ts";
 import { claimPort, type LocalWorker, startLocalWorker } from "../local-worker.ts";
-import { type Common, present, print, say, sayError } from "../terminal.ts";
+import { type Common, present, say, sayError } from "../terminal.ts";
+import { welcome } from "../welcome.ts";
 
 interface Options extends Common {
   port: number;
@@ -45,10 +46,13 @@ export async function dev(options: Options): Promise<void> {
     return credentialDigest(key);
   };
   const load = async (): Promise<Project> =>
-    loadProject(await readSource(file), { local: { origin: `http://127.0.0.1:${port}`, keyFor } });
+    loadProject(await readSource(file), {
+      env: options.env,
+      local: { origin: `http://127.0.0.1:${port}`, keyFor },
+    });
   const start = (config: Config): Promise<LocalWorker> => {
     replace(inKeysFolder(dir, DEV_SECRETS), jsonText({ ...saved, apiKeys }), PRIVATE);
-    const clientSecrets = config.schemes.flatMap(({ auth }) =>
+    const clientSecrets = Object.values(config.auth).flatMap((auth) =>
       auth.type === "introspection" ? [[auth.clientSecretEnv, process.env[auth.clientSecretEnv] ?? ""]] : [],
     );
     const allSecrets = { ...Object.fromEntries(clientSecrets), ...secrets };
@@ -60,9 +64,9 @@ export async function dev(options: Options): Promise<void> {
   if (!config) return conclude(project.findings, options);
   showFindings(project.findings);
   let worker = await start(config);
-  present(options, { url: config.url, card: config.url + WELL_KNOWN.card }, () =>
-    welcome(config, apiKeys, options),
-  );
+  const agents = Object.fromEntries(config.agents.map(({ name, url }) => [name, url]));
+  const card = config.agents[0]?.url + WELL_KNOWN.card;
+  present(options, { url: config.url, card, agents }, () => welcome(config, apiKeys, options));
 
   // One reload at a time, and none after a stop.
   let queue = Promise.resolve();
@@ -101,42 +105,4 @@ function secretFor(name: typeof ADMIN_TOKEN | typeof MASTER_KEY, saved: DevSecre
     );
   }
   return value;
-}
-
-function welcome(config: Config, apiKeys: Record<string, string>, options: Options): void {
-  const { url } = config;
-  const shell = (word: string): string =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-  const command = (line: string): void => print("  ", ["cyan", line]);
-  print();
-  print(["bold", config.card.name], " is at ", url, "/");
-  print("  card  ", url + WELL_KNOWN.card);
-  print("  page  ", url + WELL_KNOWN.page);
-  print();
-  print("In another terminal, try:");
-  command(`npx cardseal verify ${url}/`);
-  command(
-    `npx cardseal keys rotate --url ${url}/${options.config ? ` --config ${shell(options.config)}` : ""}`,
-  );
-
-  const [tenant] =
-    Object.entries(config.tenants).find(([id, { disabled }]) => !disabled && own(apiKeys, id)) ?? [];
-  const isEnough = (name: string): boolean =>
-    config.requirements.some((each) => each.every(([needed]) => needed === name));
-  const scheme = config.schemes.find(({ name, auth }) => auth.type === "apiKey" && isEnough(name));
-  if (tenant === undefined || scheme === undefined) return;
-  const { in: place, name } = scheme.carrier;
-  const key = own(apiKeys, tenant);
-  const header = {
-    header: `${name}: ${key}`,
-    cookie: `Cookie: ${name}=${key}`,
-    authorization: `Authorization: ${name === "basic" ? `Basic ${btoa(`:${key}`)}` : `Bearer ${key}`}`,
-  }[place as string];
-  print();
-  print(`The card of the tenant ${tenant} (local keys are in keys/${DEV_SECRETS}):`);
-  const query = header ? "" : `?${new URLSearchParams({ [name]: key ?? "" })}`;
-  command(`curl ${header ? `-H ${shell(header)} ` : ""}${shell(`${url}/extendedAgentCard${query}`)}`);
-  command(
-    `npx cardseal verify ${shell(`${url}/${query}`)} --tenant ${shell(tenant)}${header ? ` --header ${shell(header)}` : ""}`,
-  );
 }

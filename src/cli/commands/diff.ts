@@ -1,4 +1,5 @@
 import { isError } from "../../base/findings.ts";
+import type { Change } from "../../card/diff.ts";
 import { diffCards } from "../../card/diff.ts";
 import { secureUrl } from "../../client/http.ts";
 import { EXIT, Failure } from "../exit.ts";
@@ -25,8 +26,7 @@ export async function diff(
   const { changes, acceptable } = diffCards(before.card, after.card);
   const versions = { from: before.card.version, to: after.card.version };
   present(options, { ok: acceptable, ...versions, changes }, () => {
-    for (const { breaking, message } of changes)
-      print(breaking ? ["red", "breaking  "] : ["dim", "changed   "], message);
+    printChanges(changes);
     if (changes.length === 0) say("Nothing changed for clients.");
     if (!acceptable)
       sayError(
@@ -34,4 +34,9 @@ export async function diff(
       );
   });
   if (!acceptable) process.exitCode = EXIT.bad;
+}
+
+export function printChanges(changes: readonly Change[]): void {
+  for (const { breaking, message } of changes)
+    print(breaking ? ["red", "breaking  "] : ["dim", "changed   "], message);
 }

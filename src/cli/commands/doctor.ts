@@ -4,6 +4,7 @@ import type { AgentInterface, Card } from "../../card/types.ts";
 import { isLoopback, isPrivateHost, parseUrl, urlsOf } from "../../card/urls.ts";
 import { agentUrl } from "../../client/agent-url.ts";
 import { requireOk, secureUrl, shown } from "../../client/http.ts";
+import { ReceivedCard, readHeader } from "../../client/received.ts";
 import { type CheckResult, Examination, jsonOf } from "../doctor/examination.ts";
 import { checkAnswers, checkExtendedCard, nameOf } from "../doctor/interfaces.ts";
 import { checkServing } from "../doctor/serving.ts";
@@ -38,11 +39,10 @@ export async function doctor(target: string, options: Options): Promise<void> {
   if (answer.status !== 200 && options.header) {
     ({ url, answer } = await fetchCard(target, options.header));
     exam.lockedCard = url;
-    exam.note(
-      "public",
-      "warn",
-      "The card needs a credential, so a client that has none cannot discover the agent.",
-    );
+    const signatures = answer.status === 200 ? new ReceivedCard(answer.bytes).signatures : [];
+    exam.isPrivate = signatures.some((signature) => readHeader(signature).aud !== undefined);
+    const message = "The card needs a credential, so a client that has none cannot discover the agent.";
+    exam.note("public", exam.isPrivate ? "note" : "warn", message);
   }
   requireOk(answer, url);
   await exam.attempt("serving", () => checkServing(exam, url, answer));

@@ -1,11 +1,12 @@
 import { isError } from "../../base/findings.ts";
 import { quote } from "../../base/json.ts";
 import { type Lookup, lookupIn } from "../../tenants/directory.ts";
+import { hasTenantCards } from "../../tenants/site.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { EXIT, Failure } from "../exit.ts";
 import { type Explanation, explainAdmission } from "../explain/admission.ts";
 import { readPresented } from "../explain/presented.ts";
-import { requireConfig } from "../files/config-file.ts";
+import { requireAgent, requireConfig } from "../files/config-file.ts";
 import { loadProjectAt } from "../files/project-at.ts";
 import { readSource } from "../files/read.ts";
 import { conclude } from "../findings.ts";
@@ -14,19 +15,21 @@ import { present, print, say } from "../terminal.ts";
 interface Options extends AdminOptions {
   live?: boolean;
   scheme?: string;
+  agent?: string;
 }
 
 export async function explain(options: Options): Promise<void> {
   const source = await readSource(requireConfig(options));
   const admin = options.live || options.url ? await AdminClient.connect(options) : undefined;
-  const { config, findings } = await loadProjectAt(source, admin);
+  const { config, findings } = await loadProjectAt(source, admin, options);
   if (!config) {
     conclude(findings.filter(isError), options, { heading: source.name });
     return admin
       ? undefined
       : say("To read the config as `cardseal dev` does, run that and pass --url http://127.0.0.1:8787.");
   }
-  if (config.schemes.length === 0 || !config.card.capabilities.extendedAgentCard) {
+  const agent = requireAgent(config.agents, options.agent);
+  if (agent.schemes.length === 0 || !hasTenantCards(agent)) {
     const message =
       "Nobody gets an extended card. That needs capabilities.extendedAgentCard: true in the card, and auth in the config.";
     throw new Failure("bad", message, "no_extended_card");
@@ -40,8 +43,9 @@ export async function explain(options: Options): Promise<void> {
     return lookupIn(listings, revoked);
   };
   const explanation = await explainAdmission(
-    await readPresented(config.schemes, options.scheme),
+    await readPresented(agent.schemes, options.scheme),
     config,
+    agent,
     secret,
     lookUp,
   );

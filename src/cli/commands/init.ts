@@ -3,20 +3,25 @@ import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isError } from "../../base/findings.ts";
 import type { Card } from "../../card/types.ts";
-import { isPrivateHost, isWorkersDev, parseUrl } from "../../card/urls.ts";
+import { isPrivateHost, isWorkersDev, parseUrl, withoutSlash } from "../../card/urls.ts";
 import { agentUrl } from "../../client/agent-url.ts";
+import { agentNameSchema } from "../../tenants/schema.ts";
+import { DEFAULT_AGENT } from "../../tenants/site.ts";
+import { addAgent, cardAt } from "../add-agent.ts";
 import { Failure } from "../exit.ts";
 import { cardSource, loadCard } from "../files/card-file.ts";
+import { findConfig } from "../files/config-file.ts";
 import { inKeysFolder } from "../files/keys-folder.ts";
 import { isUrl } from "../files/read-bytes.ts";
 import { jsonText, writeNew } from "../files/write.ts";
 import { conclude, showFindings } from "../findings.ts";
 import { askUntil, isInteractive } from "../prompt.ts";
-import { type Answers, CARD_FILE, configFile, GITIGNORE, starterCard, wranglerFile } from "../templates.ts";
+import { type Answers, cardFileOf, configFile, GITIGNORE, starterCard, wranglerFile } from "../templates.ts";
 import { type Common, present, print, say } from "../terminal.ts";
 import { workerEntry } from "../wrangler-settings.ts";
 
 interface Options extends Common {
+  agent?: string;
   card?: string;
   url?: string;
   upstream?: string;
@@ -24,6 +29,12 @@ interface Options extends Common {
 }
 
 export async function init(dir: string, options: Options): Promise<void> {
+  const { agent: name } = options;
+  const nameFault =
+    name === DEFAULT_AGENT
+      ? "another name"
+      : name && agentNameSchema.safeParse(name).error?.issues[0]?.message;
+  if (nameFault || name === "") throw new Failure("usage", `--agent takes ${nameFault || "a name"}.`);
   const asks = isInteractive() && !options.json;
   const obtain = async <T>(
     flag: string | undefined,
@@ -41,13 +52,31 @@ export async function init(dir: string, options: Options): Promise<void> {
   );
   const { card: given, findings = [] } = source ? await loadCard(source, { rules: "structural" }) : {};
   if (source && !given) return conclude(findings.filter(isError), options);
-  const url = await obtain(options.url, "The agent's public address:", guessUrl(from, given), readUrl);
+  const existing = name === undefined ? undefined : findConfig({}, dir);
+  const url = existing
+    ? undefined
+    : await obtain(
+        options.url,
+        `The ${name ? "site" : "agent"}'s public address:`,
+        guessUrl(from, given),
+        readUrl,
+      );
   const upstream = await obtain(
     options.upstream ?? (options.url && ""),
     "To run in front of the agent, its origin or `route` (empty to run beside it):",
     "",
     readUpstream,
   );
+  const found = {
+    card: given,
+    upstream: upstream || undefined,
+    from: isUrl(from) ? agentUrl(from).base : undefined,
+  };
+  if (!url) {
+    const own = options.url && withoutSlash(readUrl(options.url));
+    if (!options.json) showFindings(findings);
+    return addAgent(existing as string, name as string, own, found, options);
+  }
   const { customDomain = false } = options;
   if (customDomain && (url.pathname !== "/" || upstream === "route"))
     throw new Failure(
@@ -62,28 +91,31 @@ export async function init(dir: string, options: Options): Promise<void> {
     );
   const answers: Answers = {
     url,
+    name,
     customDomain,
-    upstream: upstream || undefined,
-    card: given ?? starterCard(url),
+    upstream: found.upstream,
+    card:
+      name === undefined ? (given ?? starterCard(url)) : cardAt(`${withoutSlash(url)}/${name}`, name, found),
     isStarter: !given,
   };
 
   const schemaFile = fileURLToPath(import.meta.resolve("cardseal/cardseal.schema.json"));
   const schema = relative(dir, schemaFile).replaceAll("\\", "/");
-  const usesOwnFile = from !== "" && resolve(from) === resolve(dir, CARD_FILE);
+  const cardFile = cardFileOf(name);
+  const usesOwnFile = name === undefined && from !== "" && resolve(from) === resolve(dir, cardFile);
   const files: Record<string, string> = {
     "cardseal.yaml": configFile(answers, schema),
-    ...(!usesOwnFile && { [CARD_FILE]: jsonText(answers.card) }),
+    ...(!usesOwnFile && { [cardFile]: jsonText(answers.card) }),
     "worker.js": workerEntry("cardseal", "./.cardseal/config.js"),
     "wrangler.toml": wranglerFile(answers),
   };
-  const taken = [...Object.keys(files), "wrangler.json", "wrangler.jsonc"].filter((name) =>
-    existsSync(join(dir, name)),
+  const taken = [...Object.keys(files), "wrangler.json", "wrangler.jsonc"].filter((file) =>
+    existsSync(join(dir, file)),
   );
   if (taken.length > 0) {
     throw new Failure(
       "bad",
-      `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. Give it a folder of its own: cardseal init card.`,
+      `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. Give it a folder of its own: cardseal init card. To add an agent to a cardseal project, pass --agent NAME.`,
       "file_exists",
     );
   }
@@ -96,7 +128,7 @@ export async function init(dir: string, options: Options): Promise<void> {
     if (!usesOwnFile) showFindings(findings);
     for (const name of written) print(["dim", "wrote "], name);
     say();
-    if (given && !usesOwnFile) say(`From now on, edit ${CARD_FILE}: it is your card in A2A v1.0 form.`);
+    if (given && !usesOwnFile) say(`From now on, edit ${cardFile}: it is your card in A2A v1.0 form.`);
     if (!isInstalledFor(resolve(dir))) say(`Install cardseal and wrangler in ${dir} before you go on.`);
     if (hasIgnore) say("Add .cardseal/ and .wrangler/ to your .gitignore. keys/ has one of its own.");
     say(
@@ -132,8 +164,8 @@ function readUrl(text: string): URL {
 }
 
 function readUpstream(text: string): string {
-  if (text === "" || text === "route" || readUrl(text).pathname === "/") return text;
-  throw new Failure("usage", "The upstream must be an origin with no path, or `route`.");
+  if (text !== "" && text !== "route") readUrl(text);
+  return text;
 }
 
 function isInstalledFor(dir: string): boolean {

@@ -9,6 +9,7 @@ import { readTime } from "../times.ts";
 interface Options extends AdminOptions {
   limit: number;
   tenant?: string;
+  agent?: string;
 }
 
 async function newest<Name extends "audit" | "history" | "tenantAudit" | "tenantHistory", Item>(
@@ -16,10 +17,11 @@ async function newest<Name extends "audit" | "history" | "tenantAudit" | "tenant
   options: Options,
   itemsOf: (page: Result<Name>) => Item[],
 ): Promise<Item[]> {
-  const { limit, tenant: id } = options;
+  const { limit, agent, tenant: id } = options;
   const items: Item[] = [];
   for await (const page of (await AdminClient.connect(options)).pages(name, {
     id,
+    agent,
     limit: Math.min(limit + 1, MAX_BATCH),
   })) {
     if (items.push(...itemsOf(page)) > limit) break;
@@ -29,7 +31,7 @@ async function newest<Name extends "audit" | "history" | "tenantAudit" | "tenant
 }
 
 export async function history(options: Options & { at?: string; profile?: string[] }): Promise<void> {
-  const { tenant: id, profile } = options;
+  const { tenant: id, agent, profile } = options;
   const at = options.at === undefined ? undefined : readTime("--at", options.at);
   if (profile && (at === undefined || id === undefined))
     throw new Failure("usage", "--profile needs --tenant and --at.");
@@ -37,13 +39,14 @@ export async function history(options: Options & { at?: string; profile?: string
     const admin = await AdminClient.connect(options);
     return printJson(
       await (id === undefined
-        ? admin.call("cardAt", { at })
-        : admin.call("tenantCardAt", { id, at, profiles: profile?.join(",") })),
+        ? admin.call("cardAt", { agent, at })
+        : admin.call("tenantCardAt", { id, agent, at, profiles: profile?.join(",") })),
     );
   }
   if (id !== undefined) return tenantHistory(options);
   const periods = await newest("history", options, (page) => page.history);
   present(options, { history: periods }, () => {
+    if (periods.length === 0) say("It has never had a public card. --tenant ID lists a tenant's cards.");
     const rows = periods.map(({ from, until, version, digest, kids }) => [
       from,
       until ?? "now",

@@ -5,57 +5,68 @@ import { own } from "../../base/json.ts";
 import { diffCards } from "../../card/diff.ts";
 import type { Card } from "../../card/types.ts";
 import type { Config } from "../../config/config.ts";
+import { chooseAgent } from "../../config/config.ts";
 import { previewCard } from "../../tenants/check.ts";
 import { Composer } from "../../tenants/composer.ts";
+import type { Deployed } from "../../tenants/deployed.ts";
 import { shortDigest, type Tenant } from "../../tenants/schema.ts";
+import type { Agent } from "../../tenants/site.ts";
+import { DEFAULT_AGENT, mayUse } from "../../tenants/site.ts";
 import { AdminClient, type AdminOptions, Refused } from "../admin-client.ts";
-import { openCard } from "../files/card-file.ts";
+import { requireAgent } from "../files/config-file.ts";
 import { readSource } from "../files/read.ts";
 import { conclude } from "../findings.ts";
-import { present, print, printFact } from "../terminal.ts";
+import { present, print, printFact, say } from "../terminal.ts";
 
-interface Shown {
-  tenant: Tenant;
-  card: Card;
-  published: Card;
+interface Options extends AdminOptions {
+  scope?: string[];
+  agent?: string;
 }
 
-export async function show(id: string, options: AdminOptions & { scope?: string[] }): Promise<void> {
+export async function show(id: string, options: Options): Promise<void> {
   const admin = await AdminClient.connect(options);
-  let shown: Shown;
-  if (options.config === undefined) {
-    const tenant = await admin.call("getTenant", { id });
-    const card = (await admin.call("tenantCard", { id, scope: options.scope?.join(" ") })) as Card;
-    shown = { tenant, card, published: (await openCard(admin.base.href)).card ?? card };
-  } else {
+  let config: Config | undefined;
+  if (options.config !== undefined) {
     const { loadProjectAt } = await import("../files/project-at.ts");
-    const { config, findings } = await loadProjectAt(await readSource(options.config), admin);
-    if (!config) return conclude(findings.filter(isError), options, { heading: options.config });
-    shown = under(
-      config,
-      id,
-      own(config.tenants, id) ?? (await admin.call("getTenant", { id })),
-      options.scope,
-    );
+    const project = await loadProjectAt(await readSource(options.config), admin, options);
+    config = project.config;
+    if (!config) return conclude(project.findings.filter(isError), options, { heading: options.config });
   }
+  const tenant = own(config?.tenants, id) ?? (await admin.call("getTenant", { id }));
+  const site = config ?? ((await admin.call("deployed")) as unknown as Deployed);
+  const usable = site.agents.filter((each) => mayUse(tenant, each));
+  const agent =
+    options.agent === undefined ? chooseAgent(usable, undefined) : requireAgent(site.agents, options.agent);
+  const card =
+    agent &&
+    (config
+      ? under(config, agent, id, tenant, options.scope)
+      : ((await admin.call("tenantCard", {
+          id,
+          agent: agent.name,
+          scope: options.scope?.join(" "),
+        })) as Card));
   // A tenant that only the config on this machine has is not known to the store yet.
   const use = await admin.call("tenantUse", { id }).catch((error: unknown) => {
     if (error instanceof Refused && error.problem.status === 404) return undefined;
     throw error;
   });
-  const { tenant, card, published } = shown;
-  const { changes } = diffCards(published, card);
-  present(options, { id, tenant, card, changes, use }, () => {
+  const changes = card ? diffCards(agent.card, card).changes : [];
+  const agents = usable.map(({ name }) => name);
+  present(options, { id, tenant, agents, agent: agent?.name, card, changes, use }, () => {
     describe(id, tenant, use);
-    print(changes.length > 0 ? "Against the public card:" : "Its card is the public card.");
+    if (site.agents.length > 1 || !agent) printFact("may use", agents.length > 0 ? agents : "no agent");
+    if (!agent) return say("--agent NAME shows its card at one agent.");
+    const base = agent.name === DEFAULT_AGENT ? "the public card" : `the card of the agent ${agent.name}`;
+    print(changes.length > 0 ? `Against ${base}:` : `Its card is ${base}.`);
     for (const { message } of changes) print("  ", message);
   });
 }
 
-function under(config: Config, id: string, tenant: Tenant, scopes: string[] | undefined): Shown {
-  const { card, findings } = previewCard(id, tenant, scopes, config, new Composer(config));
+function under(config: Config, agent: Agent, id: string, tenant: Tenant, scopes: string[] | undefined): Card {
+  const { card, findings } = previewCard(id, tenant, scopes, config, new Composer(config, agent));
   if (!card) throw new Refused(invalid(findings).body);
-  return { tenant, card, published: config.card };
+  return card;
 }
 
 function describe(id: string, tenant: Tenant, use: Result<"tenantUse"> | undefined): void {

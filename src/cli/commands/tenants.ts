@@ -20,8 +20,10 @@ export async function list(options: AdminOptions): Promise<void> {
       tenant.disabled ? "disabled" : "enabled",
       String(tenant.apiKeys?.length ?? 0),
       tenant.profiles?.join(", ") ?? "",
+      tenant.agents ? Object.keys(tenant.agents).join(", ") || "none" : "",
     ]);
-    printTable(["ID", "KEPT IN", "STATE", "KEYS", "PROFILES"], rows);
+    const hasAgents = tenants.some(({ tenant }) => tenant.agents);
+    printTable(["ID", "KEPT IN", "STATE", "KEYS", "PROFILES", hasAgents ? "ONLY THESE AGENTS" : ""], rows);
     say(`${counted(tenants.length, "tenant")}.`);
   });
 }

@@ -1,12 +1,14 @@
 import { formatPath, isObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
+import { agentUrl } from "../../client/agent-url.ts";
+import type { Fetch } from "../../client/http.ts";
 import { secureUrl } from "../../client/http.ts";
 import { interfacesOf } from "../../client/negotiate.ts";
 import { decodeObject } from "../../client/parse.ts";
 import { type CheckedReceipt, createReceipt, verifyReceipt } from "../../client/receipt.ts";
 import { createResolver } from "../../client/resolver.ts";
 import type { Trust } from "../../client/trust.ts";
-import { type VerifiedCard, type VerifyOptions, verifyCard } from "../../client/verify.ts";
+import { checkAgent, type VerifiedCard, type VerifyOptions, verifyCard } from "../../client/verify.ts";
 import { EXIT, Failure } from "../exit.ts";
 import { readKeys } from "../files/jwks-file.ts";
 import { isUrl, readBytes } from "../files/read-bytes.ts";
@@ -20,6 +22,7 @@ interface Options extends Common {
   header?: string[];
   receipt?: string;
   allowPartial?: boolean;
+  as?: string;
 }
 
 export async function verify(target: string | undefined, options: Options): Promise<void> {
@@ -38,37 +41,63 @@ export async function verify(target: string | undefined, options: Options): Prom
 }
 
 async function verifyAgent(
-  url: string,
+  target: string,
   trust: VerifyOptions,
-  { tenant, header, receipt }: Options,
+  { tenant, header, receipt, as }: Options,
 ): Promise<VerifiedCard> {
   const headers = parseHeaders(header);
-  const resolver = createResolver({ ...trust, fetch: fetchWith(headers, [secureUrl(url).origin]) });
-  let resolved = await resolver.resolve(url);
+  const send = fetchWith(headers, [secureUrl(target).origin]);
+  const url = as === undefined ? target : agentUrl(as).base.href + secureUrl(target).search;
+  const resolver = createResolver({
+    ...trust,
+    fetch: as === undefined ? send : standingIn(target, as, send),
+  });
+  let resolved = await (tenant === undefined
+    ? resolver.resolve(url)
+    : resolver.extended(url, { tenant, headers }));
   const { capabilities, supportsAuthenticatedExtendedCard: isOlderOn } = resolved.card;
   const hasExtended = isOlderOn || (isObject(capabilities) && capabilities.extendedAgentCard);
   // Given a credential, verify the extended card: a pass on the public card would suggest that the credential works.
-  if (tenant !== undefined || (header && hasExtended))
-    resolved = await resolver.extended(url, { tenant, headers });
-  else if (header) sayWarning("The agent offers no extended card, so this is its only one.");
+  if (tenant === undefined && header) {
+    if (hasExtended) resolved = await resolver.extended(url, { headers });
+    else sayWarning("The agent offers no extended card, so this is its only one.");
+  }
   if (receipt) writeNew(receipt, jsonText(createReceipt(resolved, interfacesOf(resolved.card)[0])), PRIVATE);
   return resolved;
 }
 
-async function verifyFile(file: string, trust: VerifyOptions, { tenant }: Options): Promise<VerifiedCard> {
+/** A fetch that asks a preview host for all that is meant for the agent's real one. */
+function standingIn(preview: string, real: string, send: Fetch): Fetch {
+  const [from, to] = [agentUrl(real).base, agentUrl(preview).base];
+  return (input, init) => {
+    const url = String(input);
+    const moved = url.startsWith(from.href)
+      ? to.href + url.slice(from.href.length)
+      : url.replace(`${from.origin}/`, `${to.origin}/`);
+    return send(url.startsWith(`${from.origin}/`) ? moved : url, init);
+  };
+}
+
+async function verifyFile(
+  file: string,
+  trust: VerifyOptions,
+  { tenant, as }: Options,
+): Promise<VerifiedCard> {
   const bytes = await readBytes(file, LIMITS.configFileBytes);
   const content = bytes.length > LIMITS.configFileBytes ? {} : decodeObject(bytes, file);
   if ("cardsealReceipt" in content) {
     if (tenant !== undefined && content.tenant !== tenant)
       throw new Failure("bad", "The receipt is not for that tenant's card.", "wrong_audience");
-    return verifyReceipt(content, trust);
+    const checked = await verifyReceipt(content, trust);
+    checkAgent(checked.url, as);
+    return checked;
   }
-  if (!trust.jwks)
+  if (!trust.jwks && as === undefined)
     throw new Failure(
       "usage",
-      "A file does not say whom to trust. Name the agent's keys with --jwks FILE or --jwks URL.",
+      "A file does not say whom to trust. Name the agent with --as URL, or its keys with --jwks FILE or --jwks URL.",
     );
-  return verifyCard(bytes, { ...trust, tenant });
+  return verifyCard(bytes, { ...trust, tenant, url: as });
 }
 
 const WHY: Record<Trust["by"], (url?: string) => string> = {
@@ -87,6 +116,7 @@ function describe(result: VerifiedCard & Partial<CheckedReceipt>): void {
   );
   if (revocationChecked !== undefined)
     printFact("fetched", `${moment(result.verifiedAt.toISOString())}, from ${result.url}`);
+  printFact("agent", result.agent);
   printFact("signed by", `${kid} (${alg})`);
   printFact("trusted as", WHY[trust.by](trust.jwksUrl));
   printFact("valid until", expiresAt ? moment(expiresAt.toISOString()) : "the signature has no expiry");

@@ -17,6 +17,8 @@ export class Examination {
   inconclusive = 0;
   /** The card's address, if it answers only with the credentials. */
   lockedCard: URL | undefined;
+  /** Whether that card is the caller's own, as a private agent's is. */
+  isPrivate = false;
   /** Adds the credentials, for the allowed origins only. */
   readonly authenticated: Fetch;
   readonly #hasCredentials: boolean;

@@ -23,9 +23,9 @@ export async function checkServing(exam: Examination, url: URL, { headers }: Dow
   const control = headers.get("cache-control") ?? "missing";
   exam.expect(
     "cache-control",
-    /max-age=\d/.test(control) && !/no-store/.test(control),
+    exam.isPrivate ? /no-store/.test(control) : /max-age=\d/.test(control) && !/no-store/.test(control),
     `Cache-Control is ${control}.`,
-    `Cache-Control is ${control}. Send a max-age (spec 8.6.1).`,
+    `Cache-Control is ${control}. ${exam.isPrivate ? "Send private, no-store." : "Send a max-age (spec 8.6.1)."}`,
     "warn",
   );
 

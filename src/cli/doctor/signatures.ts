@@ -34,7 +34,10 @@ export async function checkSignatures(exam: Examination, bytes: Uint8Array, form
     exam.note("signature", "warn", `${form} is not signed.`);
     return false;
   }
-  const { kid, uncovered } = await verifyCard(bytes, { ...exam.trust, tenant: undefined });
+  const { kid, uncovered } = await verifyCard(bytes, {
+    ...exam.trust,
+    tenant: exam.isPrivate ? exam.trust.tenant : undefined,
+  });
   exam.expect(
     "signature",
     uncovered.length === 0,

@@ -4,7 +4,7 @@ import { isError } from "../../base/findings.ts";
 import { quote } from "../../base/json.ts";
 import { type Change, diffCards } from "../../card/diff.ts";
 import type { Card } from "../../card/types.ts";
-import type { Config, Scheme } from "../../config/config.ts";
+import type { Config, Scheme, ServedAgent } from "../../config/config.ts";
 import { admit, type Grant, namesToLookUp } from "../../tenants/admit.ts";
 import { Composer } from "../../tenants/composer.ts";
 import { configuredIn, Directory, type Lookup } from "../../tenants/directory.ts";
@@ -39,6 +39,7 @@ const listed = (names: readonly string[]): string => names.map(quote).join(", ")
 export async function explainAdmission(
   values: readonly string[],
   config: Config,
+  agent: ServedAgent,
   secret: Errand["secret"],
   lookUp: (names: string[]) => Promise<Lookup>,
 ): Promise<Explanation> {
@@ -53,16 +54,14 @@ export async function explainAdmission(
     return { status, steps };
   };
   if (!values.some(Boolean)) {
-    const places = config.schemes.map(
-      ({ name, carrier }) => `${quote(name)} (${carrier.in} ${carrier.name})`,
-    );
+    const places = agent.schemes.map(({ name, carrier }) => `${quote(name)} (${carrier.in} ${carrier.name})`);
     const fix = `Send it where one of these reads it: ${places.join(", ")}.`;
     return refuse("request", { status: 401, reason: "no credential", fix });
   }
 
   const authenticator = new Authenticator(config, (scheme, outcome) => steps.push(stepFor(scheme, outcome)));
   const errand: Errand = { bytesHeld: 1, secret, inBackground: () => {}, wait: setTimeout };
-  const caller = await authenticator.authenticate(values, errand).catch((error: unknown) => {
+  const caller = await authenticator.authenticate(agent.schemes, values, errand).catch((error: unknown) => {
     if (error instanceof Outage) return error;
     throw error;
   });
@@ -77,14 +76,14 @@ export async function explainAdmission(
       : refuse("request", caller.refusal);
 
   const stored = await lookUp(namesToLookUp(caller.proofs, configuredIn(config)));
-  const grant = admit(caller.proofs, config, new Directory(config, stored), Date.now());
+  const grant = admit(caller.proofs, agent, new Directory(config, stored), Date.now());
   if ("status" in grant) return refuse("tenant", grant);
   steps.push(...stepsOf(grant, config));
 
-  const { card, findings } = new Composer(config).cardOf(grant.id, grant.tenant, grant.profiles);
+  const { card, findings } = new Composer(config, agent).cardOf(grant.id, grant.tenant, grant.profiles);
   if (!card)
     return refuse("card", { ...REFUSALS.brokenCard, fix: findings.filter(isError).map(summarize).join(" ") });
-  const { changes } = diffCards(config.card, card);
+  const { changes } = diffCards(agent.card, card);
   return { status: 200, steps, tenant: grant.id, profiles: grant.profiles, card, changes };
 }
 

@@ -2,8 +2,7 @@ import { isError } from "../../base/findings.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { READING } from "../../base/reading-rules.ts";
-import { type CheckOptions, checkCard, findSecrets } from "../../card/rules/check.ts";
-import { SECRET } from "../../card/rules/errors.ts";
+import { type CheckOptions, checkCard, findSecrets, SENSITIVE_RULES } from "../../card/rules/check.ts";
 import type { Card } from "../../card/types.ts";
 import { type Discovered, discover } from "../../client/discover.ts";
 import { requireOk, shown } from "../../client/http.ts";
@@ -21,7 +20,7 @@ export function fetchCard(agent: string, header?: readonly string[]): Promise<Di
 }
 
 export function isConfig(content: JsonObject): boolean {
-  return "card" in content && !("skills" in content);
+  return ("card" in content || "agents" in content) && !("skills" in content);
 }
 
 export async function cardSource(target: string, header?: readonly string[]): Promise<Source> {
@@ -56,11 +55,10 @@ export async function loadCard(source: Source, options: CheckOptions): Promise<L
   const all = findings.concat(findSecrets(source.value));
   // Secrets are looked for in every case, so that no excerpt shows one.
   const detected = await (await import("./secret-detector.ts")).detectSecrets(source.text);
-  const sensitive = new Set([SECRET.id, ...all.filter((found) => found.sensitive).map(({ rule }) => rule)]);
   const placed = place(source, all, detected).flatMap((found): Placed[] => {
     if (options.rules !== "structural") return found.rule === READING.converted.id ? [] : [found];
     // A card with a secret in it can still be converted or compared.
-    return [sensitive.has(found.rule) ? { ...found, level: "warning" } : found];
+    return [SENSITIVE_RULES.has(found.rule) ? { ...found, level: "warning" } : found];
   });
   return { card: placed.some(isError) ? undefined : card, draft: card, findings: placed };
 }

@@ -1,13 +1,14 @@
 import { CsvError, parse } from "csv-parse/sync";
 import { nearest } from "../../base/findings.ts";
-import { type Json, type JsonObject, put, quote } from "../../base/json.ts";
+import { type Json, type JsonObject, quote } from "../../base/json.ts";
 import { UNKNOWN_KEY } from "../../base/parse.ts";
 import { READING } from "../../base/reading-rules.ts";
 import { UNREAD_COLUMN } from "../../config/rules/table.ts";
 import { faultAt, type Parsed, type TextFault, unreadable } from "./source.ts";
 
 const COLUMNS = ["id", "profiles", "disabled"];
-const FORM = "The first line names the columns: id, and any of profiles, disabled and vars.NAME.";
+const FORM =
+  "The first line names the columns: id, and any of profiles, disabled, vars.NAME and agents.NAME.";
 /** How a spreadsheet writes a long number, having lost its last digits. */
 const ROUNDED = /^\d[.,]\d+E\+\d+$/;
 
@@ -68,7 +69,7 @@ type Fault = (rule: TextFault["rule"], message: string, fix: string) => void;
 /** Each column's field, or undefined for one that is not read. A value's name has a case, so `VARS.NAME` would be a guess. */
 function readHeader(cells: readonly string[], fault: Fault): (string | undefined)[] {
   const columns = cells.map((cell) =>
-    cell.startsWith("vars.") ? cell : COLUMNS.find((name) => name === cell.toLowerCase()),
+    /^(vars|agents)\./.test(cell) ? cell : COLUMNS.find((name) => name === cell.toLowerCase()),
   );
   if (!columns.includes("id")) {
     fault(READING.missing, "This line has no column named id.", FORM);
@@ -78,7 +79,8 @@ function readHeader(cells: readonly string[], fault: Fault): (string | undefined
     const meant =
       nearest(cell, COLUMNS) ??
       (/^suspended$/i.test(cell) ? "disabled" : undefined) ??
-      (/^vars?[._ ]/i.test(cell) ? "vars.NAME" : undefined);
+      (/^vars?[._ ]/i.test(cell) ? "vars.NAME" : undefined) ??
+      (/^agents?($|[._])/i.test(cell) ? "agents.NAME" : undefined);
     if (columns[i] !== undefined && columns.indexOf(columns[i]) < i)
       fault(READING.unsignable, `The column ${quote(cell)} is there twice.`, "Keep one of the two.");
     else if (columns[i] === undefined && meant)
@@ -101,7 +103,7 @@ function readRow(
       "Give every row a cell for each column, and put a cell that has a separator in quotes.",
     );
   const row: JsonObject = {};
-  const vars: JsonObject = {};
+  const maps: Record<string, JsonObject> = {};
   for (const [i, column] of columns.entries()) {
     const cell = cells[i] ?? "";
     if (column && ROUNDED.test(cell))
@@ -120,9 +122,11 @@ function readRow(
               .map((name) => name.trim())
               .filter(Boolean);
     else if (column === "disabled" && cell !== "") row.disabled = readFlag(cell);
-    else if (column?.startsWith("vars.")) put(vars, column.slice(5), cell || null);
+    else if (column?.startsWith("vars.")) maps.vars = { ...maps.vars, [column.slice(5)]: cell || null };
+    else if (column?.startsWith("agents.") && cell !== "")
+      maps.agents = { ...maps.agents, [column.slice(7)]: readFlag(cell) === true ? {} : readFlag(cell) };
   }
-  return Object.keys(vars).length > 0 ? { ...row, vars } : row;
+  return { ...row, ...maps };
 }
 
 /** Anything else stays text, which the tenant's schema refuses. */

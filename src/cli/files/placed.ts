@@ -15,6 +15,7 @@ export interface Placed {
   path: string;
   message: string;
   fix: string;
+  paste?: string[];
   excerpt: string;
 }
 
@@ -54,7 +55,8 @@ export function place(
     return end < 0 ? Math.max(text.length, from) : end;
   };
   let line = { number: linesBefore + 1, start: 0, end: endOfLine(0) };
-  const placed = listed.map(({ start, level, rule, path, message, fix }): Placed => {
+  const placed = listed.map((finding): Placed => {
+    const { start, level, rule, path, message, fix } = finding;
     while (line.end < start)
       line = { number: line.number + 1, start: line.end + 1, end: endOfLine(line.end + 1) };
     return {
@@ -66,6 +68,7 @@ export function place(
       path: masked.isQuotedIn(formatPath(path)) ? "" : formatPath(path),
       message: rule !== SECRET.id && masked.isQuotedIn(message) ? WITHHELD : message,
       fix,
+      ...("paste" in finding && { paste: finding.paste }),
       excerpt: masked.excerpt(line, start),
     };
   });

@@ -1,14 +1,19 @@
-import { dirname, isAbsolute, join } from "node:path";
 import { type Finding, isError, Report } from "../../base/findings.ts";
-import { isObject, type JsonObject, type Path, put } from "../../base/json.ts";
+import type { Json } from "../../base/json.ts";
+import { isObject, type JsonObject, type Path, put, valueAt } from "../../base/json.ts";
+import { LIMITS } from "../../base/limits.ts";
 import { READING } from "../../base/reading-rules.ts";
 import { type CompileOptions, compileConfig } from "../../config/compile.ts";
 import type { Config } from "../../config/config.ts";
+import { asWrittenIn } from "../../config/environments.ts";
 import { Failure } from "../exit.ts";
+import type { Common } from "../terminal.ts";
+import { fileNamed, requireEnvironment } from "./config-file.ts";
 import { type Placed, place } from "./placed.ts";
 import { readSource } from "./read.ts";
 import { detectSecrets } from "./secret-detector.ts";
 import type { Source } from "./source.ts";
+import { checkRoutes } from "./wrangler-routes.ts";
 import { replace } from "./write.ts";
 
 export interface Project {
@@ -29,18 +34,32 @@ interface Included {
 
 const startsWith = (path: Path, prefix: Path): boolean => prefix.every((step, i) => path[i] === step);
 
+/** The places where a config, or an environment's patch, may name a file. */
+function filePlacesIn(config: Json | undefined): Path[] {
+  const namesUnder = (key: string): string[] => {
+    const section = valueAt(config, [key]);
+    return isObject(section) ? Object.keys(section) : [];
+  };
+  return [
+    ["card"],
+    ...namesUnder("agents")
+      .slice(0, LIMITS.agents)
+      .map((name) => ["agents", name, "card"]),
+    ...namesUnder("extensions").map((uri) => ["extensions", uri, "paramsSchema"]),
+  ];
+}
+
 /** Reads a config with the files that it names, and checks it all. */
-export async function loadProject(main: Source, options?: CompileOptions): Promise<Project> {
+export async function loadProject(main: Source, options: CompileOptions = {}): Promise<Project> {
   const report = new Report();
   const included: Included[] = [];
   const { value } = main;
-  const include = async (owner: JsonObject, key: string, at: Path): Promise<void> => {
-    const name = owner[key];
+  const include = async (at: Path): Promise<void> => {
+    const name = valueAt(value, at);
     if (typeof name !== "string" || name === "") return;
-    const portable = name.replaceAll("\\", "/");
     let source: Source | undefined;
     try {
-      source = await readSource(isAbsolute(name) ? name : join(dirname(main.name), portable));
+      source = await readSource(fileNamed(name, main.name));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       const fix =
@@ -48,13 +67,21 @@ export async function loadProject(main: Source, options?: CompileOptions): Promi
       report.add(READING.missing, at, error.message, fix);
     }
     included.push({ at, source });
-    put(owner, key, source?.value ?? null);
+    // Something that is no card keeps the agent from being checked, and its fault from being reported twice.
+    put(valueAt(value, at.slice(0, -1)) as JsonObject, String(at.at(-1)), source?.value ?? false);
   };
   if (isObject(value)) {
-    await include(value, "card", ["card"]);
-    for (const [uri, terms] of Object.entries(isObject(value.extensions) ? value.extensions : {})) {
-      if (isObject(terms)) await include(terms, "paramsSchema", ["extensions", uri, "paramsSchema"]);
+    const { env } = options;
+    requireEnvironment(value, env);
+    const patch: Path = ["environments", env ?? ""];
+    for (const at of env === undefined ? [] : filePlacesIn(valueAt(value, patch))) {
+      const owner = valueAt(value, at.slice(0, -1));
+      if (typeof valueAt(value, [...patch, ...at]) !== "string") continue;
+      // A file that the patch names takes the place of the config's, and is not merged into it.
+      if (isObject(owner) && owner[String(at.at(-1))] !== undefined) put(owner, String(at.at(-1)), false);
+      await include([...patch, ...at]);
     }
+    for (const at of filePlacesIn(value)) await include(at);
   }
 
   const compiled = value === undefined ? undefined : await compileConfig(value, options);
@@ -81,7 +108,13 @@ export async function loadProject(main: Source, options?: CompileOptions): Promi
     config: findings.some(isError) ? undefined : compiled?.config,
     findings,
     files: sources.map(({ name }) => name),
-    place: (more) => sources.flatMap((source) => place(source, findingsIn(source, more))),
+    place(more) {
+      const written = more.map((each) => ({
+        ...each,
+        path: asWrittenIn(value as JsonObject, options.env, each.path),
+      }));
+      return sources.flatMap((source) => place(source, findingsIn(source, written)));
+    },
   };
 }
 
@@ -91,4 +124,15 @@ export function writeConfigModule(file: string, config: Config): void {
     file,
     `// Written by cardseal. Edit the config instead.\nexport default JSON.parse(${JSON.stringify(JSON.stringify(config))});\n`,
   );
+}
+
+/** The same, for a deploy: the routes of wrangler's config must cover it too. */
+export async function loadDeployable(source: Source, { env }: Common): Promise<Project> {
+  const project = await loadProject(source, { env });
+  const ofRoutes = project.config ? project.place(checkRoutes(project.config, source, env)) : [];
+  return {
+    ...project,
+    config: ofRoutes.length > 0 ? undefined : project.config,
+    findings: project.findings.concat(ofRoutes),
+  };
 }

@@ -36,8 +36,8 @@ export interface Source extends Parsed {
   linesBefore?: number;
 }
 
-/** The most levels that lie around a card in a file: tenants, an id, card. */
-export const ENVELOPE = 3;
+/** The most levels that lie around a card in a file: tenants, an id, agents, a name, card. */
+export const ENVELOPE = 5;
 
 export function unreadable(...faults: TextFault[]): Parsed {
   return { value: undefined, faults, locate: () => ({ start: 0, end: 0 }) };

@@ -1,72 +1,119 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { parse as parseJsonc } from "jsonc-parser";
-import { parse as parseToml } from "smol-toml";
-import { type Finding, Report } from "../../base/findings.ts";
-import { asText, isObject, quote } from "../../base/json.ts";
-import { CARD_CALLS } from "../../card/calls.ts";
-import { isUnder, parseUrl, WELL_KNOWN } from "../../card/urls.ts";
+import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
+import type { Finding } from "../../base/findings.ts";
+import type { Json } from "../../base/json.ts";
+import { asText, isObject, quote, valueAt } from "../../base/json.ts";
 import type { Config } from "../../config/config.ts";
+import { environmentsIn } from "../../config/environments.ts";
 import { MISSING_ROUTE } from "../../config/rules/table.ts";
+import { neededRoutes, patternsOf } from "../routes.ts";
+import { environmentSection } from "../wrangler-settings.ts";
+import type { Source } from "./source.ts";
+import { jsonText } from "./write.ts";
 
 /** In the order in which wrangler looks for them. */
 const NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
 
-/** The route patterns of every environment, without their schemes. A file that does not parse is wrangler's to report. */
-function patternsIn(file: string): string[] {
+/** What wrangler's config says of one Worker, with what it inherits from the top level. */
+interface Section {
+  name: string | undefined;
+  /** The `--config` and `--env` of its build command. */
+  builds: { config: string | undefined; env: string | undefined };
+  /** Without their schemes. */
+  patterns: string[];
+  inheritsRoutes: boolean;
+}
+
+/** A file that does not parse is wrangler's to report. */
+function sectionsIn(file: string): Section[] {
   let top: unknown;
   try {
     top = (file.endsWith(".toml") ? parseToml : parseJsonc)(readFileSync(file, "utf8"));
   } catch {
     return [];
   }
-  const environments = isObject(top) ? [top, ...Object.values(top.env ?? {})].filter(isObject) : [];
-  return environments
-    .flatMap(({ route = [], routes = [] }) => [route, routes].flat())
-    .map((route) =>
-      isObject(route) ? `${asText(route.pattern)}${route.custom_domain ? "/*" : ""}` : asText(route),
-    )
-    .map((pattern) => pattern.replace(/^https?:\/\//, ""));
+  if (!isObject(top)) return [];
+  const sectionOf = (name: string | undefined, own: Json): Section => {
+    const command = asText(valueAt(own, ["build", "command"]) ?? valueAt(top, ["build", "command"]));
+    const flag = (word: string): string | undefined =>
+      new RegExp(`--${word}[ =]+["']?([^\\s"']+)`).exec(command)?.[1];
+    const routesIn = (owner: Json): Json | undefined =>
+      valueAt(owner, ["routes"]) ?? valueAt(owner, ["route"]);
+    const patterns = [routesIn(own) ?? routesIn(top) ?? []]
+      .flat()
+      .map((route) =>
+        isObject(route) ? `${asText(route.pattern)}${route.custom_domain ? "/*" : ""}` : asText(route),
+      )
+      .map((pattern) => pattern.replace(/^https?:\/\//, ""));
+    const inheritsRoutes = routesIn(own) === undefined && patterns.length > 0;
+    return { name, builds: { config: flag("config"), env: flag("env") }, patterns, inheritsRoutes };
+  };
+  const environments = Object.entries(isObject(top.env) ? top.env : {});
+  return [sectionOf(undefined, top), ...environments.map(([name, own]) => sectionOf(name, own))];
 }
 
 /** Cloudflare's patterns have a wildcard only at their start and their end. */
-function matches(pattern: string, { host, pathname }: URL): { host: boolean; path: boolean } {
-  const [, hostPart = "", path = "/"] = /^([^/]*)(\/.*)?$/s.exec(pattern) ?? [];
-  return {
-    host: hostPart.startsWith("*") ? host.endsWith(hostPart.slice(1)) : host === hostPart,
-    path: path.endsWith("*") ? pathname.startsWith(path.slice(0, -1)) : pathname === path,
-  };
+function matches(pattern: string, { host, pathname }: URL): boolean {
+  const slash = `${pattern}/`.indexOf("/");
+  const [hostPart, path] = [pattern.slice(0, slash), pattern.slice(slash) || "/"];
+  return (
+    (hostPart.startsWith("*") ? host.endsWith(hostPart.slice(1)) : host === hostPart) &&
+    (path.endsWith("*") ? pathname.startsWith(path.slice(0, -1)) : pathname === path)
+  );
 }
 
-/** The addresses that the Worker must answer, and that the routes of the wrangler config in `dir` do not lead to it. */
-export function checkRoutes(config: Config, dir: string): Finding[] {
-  const base = new URL(config.url);
-  const file = NAMES.map((name) => join(dir, name)).find(existsSync);
-  const patterns = (file ? patternsIn(file) : []).filter((pattern) => matches(pattern, base).host);
-  if (patterns.length === 0 || config.lint.ignore.includes(MISSING_ROUTE.id)) return [];
-  const { jwks, admin } = config.paths;
-  const own = [
-    WELL_KNOWN.card,
-    jwks,
-    `${admin}/`,
-    ...(config.schemes.length > 0 ? [CARD_CALLS["1.0"].path] : []),
-  ];
-  const interfaces = config.upstream
-    ? config.card.supportedInterfaces.flatMap(({ url }) => parseUrl(url) ?? [])
-    : [];
-  const report = new Report();
-  for (const url of [
-    ...own.map((path) => new URL(config.url + path)),
-    ...interfaces.filter((each) => isUnder(each, base)),
-  ]) {
-    if (patterns.some((pattern) => matches(pattern, url).path)) continue;
-    const route = url.host + url.pathname + (url.href === config.url ? "" : "*");
-    report.add(
-      MISSING_ROUTE,
-      ["url"],
-      `No route leads ${url.href} to the Worker.`,
-      `Add ${quote(route)} to the routes in ${file}.`,
-    );
+/** Checks that the wrangler config beside `source` builds this environment, and that its routes lead all it must answer to the Worker. */
+export function checkRoutes(config: Config, source: Source, env: string | undefined): Finding[] {
+  const file = NAMES.map((name) => join(dirname(source.name), name)).find(existsSync);
+  const sections = file && !config.lint.ignore.includes(MISSING_ROUTE.id) ? sectionsIn(file) : [];
+  if (!file || sections.length === 0) return [];
+  const { id: rule, level } = MISSING_ROUTE;
+  const configName = basename(source.name);
+  const ofThisFile = sections.filter(({ builds }) =>
+    builds.config === undefined ? configName.startsWith("cardseal.") : basename(builds.config) === configName,
+  );
+  const ours = ofThisFile.filter(({ builds }) => builds.env === env);
+  const needed = neededRoutes(config);
+
+  if (
+    env !== undefined &&
+    (ours.length === 0 || ours.some(({ name, inheritsRoutes }) => name && inheritsRoutes))
+  ) {
+    const message = `${file} has no environment with routes of its own that builds with --env ${env}.`;
+    const section = environmentSection(env, patternsOf(needed), configName);
+    const text = file.endsWith(".toml") ? stringifyToml(section) : jsonText(section);
+    const paste = text.trim().split("\n");
+    return [{ rule, level, path: ["environments", env], message, fix: `Put this in ${file}:`, paste }];
   }
-  return report.findings;
+  const environments = isObject(source.value) ? environmentsIn(source.value) : [];
+  const mixedUp = ours.find(({ name }) => name !== undefined && name !== env && environments.includes(name));
+  if (mixedUp?.name) {
+    const message = `In ${file}, the environment ${quote(mixedUp.name)} does not build with its own --env, so it would deploy another's cards.`;
+    const fix = `\`cardseal check --env ${mixedUp.name}\` prints what it needs.`;
+    return [{ rule, level, path: ["environments", mixedUp.name], message, fix }];
+  }
+
+  // With no routes at all, the Worker is a preview on workers.dev, or gets its routes elsewhere.
+  const patterns = ours.flatMap((section) => section.patterns);
+  const missing =
+    patterns.length > 0 ? needed.filter(({ url }) => !patterns.some((each) => matches(each, url))) : [];
+  if (missing[0] === undefined) return [];
+  const more = missing.length > 1 ? ` and ${missing.length - 1} more addresses` : "";
+  const message = `No route leads ${missing[0].url.href}${more} to the Worker.`;
+  const where = ours[0]?.name === undefined ? "" : ` of env.${ours[0].name}`;
+  const fix = `Add these to the routes${where} in ${file}. If a host serves nothing else, "HOST/*" covers all of it.`;
+  return [
+    {
+      rule,
+      level,
+      path: ["url"],
+      message,
+      fix,
+      paste: patternsOf(missing)
+        .filter((each) => !patterns.includes(each))
+        .map((each) => `  ${JSON.stringify(each)},`),
+    },
+  ];
 }

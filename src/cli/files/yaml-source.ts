@@ -128,7 +128,7 @@ function hintFor(text: string, offset: number): string {
 function keepsSpelling(path: Path): boolean {
   const isData = (step: string | number, i: number): boolean =>
     (path[i - 2] === "extensions" && /^params(Schema)?$/.test(String(step))) ||
-    (i === 2 && /^(auth|admins|profiles)$/.test(String(path[0])) && step === "claims");
+    (step === "claims" && /^(auth|admins|profiles)$/.test(String(path[i - 2])));
   return /^(version|protocol_?version)$/i.test(String(path.at(-1))) && !path.some(isData);
 }
 

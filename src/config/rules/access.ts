@@ -1,13 +1,14 @@
 import { type Check, didYouMean } from "../../base/findings.ts";
-import { own, quote } from "../../base/json.ts";
+import { distinct, own, quote } from "../../base/json.ts";
 import { KEYED_LISTS, namedEntries } from "../../card/overlay.ts";
 import type { SecurityScheme } from "../../card/types.ts";
 import { parseUrl } from "../../card/urls.ts";
 import { credentialsOf } from "../../tenants/credentials.ts";
 import type { Tenant } from "../../tenants/schema.ts";
-import type { AuthRequirement } from "../../tenants/settings.ts";
+import type { Agent, AuthRequirement } from "../../tenants/site.ts";
+import { DEFAULT_AGENT, hasTenantCards, placeOf } from "../../tenants/site.ts";
 import type { Auth } from "../auth-schema.ts";
-import { type Carrier, carrierOf, type Draft, overlaysOf } from "../config.ts";
+import { type Carrier, carrierOf, type Draft, eachAgent, overlaysOf } from "../config.ts";
 
 function typesFor(scheme: SecurityScheme): Auth["type"][] {
   const carrier = carrierOf(scheme);
@@ -30,14 +31,33 @@ function isMistakable(key: Carrier, other: Carrier, { type }: Auth): boolean {
   return type === "introspection" && key.in === other.in && key.name === other.name;
 }
 
-function canMeet(requirement: AuthRequirement, tenant: Tenant, { schemes, subjectScheme }: Draft): boolean {
+function canMeet(requirement: AuthRequirement, tenant: Tenant, { auth, subjectScheme }: Draft): boolean {
   return requirement.every(([name, scopes]) => {
-    const { type } = schemes.find((scheme) => scheme.name === name)?.auth ?? {};
+    const { type } = own(auth, name) ?? {};
     if (type === "jwt" || type === "introspection")
       return credentialsOf("", tenant, subjectScheme).some(({ scheme }) => scheme === name);
     const credentials = type === "mtls" ? tenant.certificates : tenant.apiKeys;
     return credentials?.length && scopes.every((scope) => tenant.scopes?.includes(scope));
   });
+}
+
+/** Names an agent in a message that is placed outside its settings. */
+function theCard({ name }: Agent): string {
+  return name === DEFAULT_AGENT ? "The card" : `The card of ${quote(name)}`;
+}
+
+/** Why no tenant can get a card from an agent, and what to do about that. */
+function whyClosed(agent: Agent): [why: string, fix: string] | undefined {
+  if (!hasTenantCards(agent))
+    return [
+      "the card's extendedAgentCard capability is off",
+      "Set capabilities.extendedAgentCard: true in the card.",
+    ];
+  if (agent.requirements.length > 0) return undefined;
+  return [
+    "no auth entry meets the card's requirements",
+    "List a scheme that has an auth entry in the card's securityRequirements, or add an auth entry for one that is there.",
+  ];
 }
 
 /** Rules about who can fetch which card. */
@@ -46,35 +66,43 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     id: "auth-scheme",
     level: "error",
     structural: true,
-    about: "An `auth` entry is for a scheme that the card lacks, or is of the wrong type for it.",
+    about: "An `auth` entry is for a scheme that no card has, or is of the wrong type for it.",
     fix: "Name each entry after a scheme under the card's securitySchemes.",
-    check(config, flag) {
-      const declared = Object.keys(config.card.securitySchemes ?? {});
-      for (const { name, auth, checks } of config.schemes) {
-        const { type } = auth;
-        for (const schemeName of checks) {
-          const scheme = own(config.card.securitySchemes, schemeName);
-          const types = scheme ? typesFor(scheme) : [];
-          if (!scheme) {
-            const names = declared.slice(0, 10).map(quote).join(", ") || "none";
-            flag(
-              ["auth", name],
-              `The card has no scheme ${quote(schemeName)}.`,
-              didYouMean(schemeName, declared) ??
-                `Declare it under the card's securitySchemes, which has ${names}. A token entry may also list several under schemes.`,
-            );
-          } else if (!types.includes(type)) {
+    check({ agents, auth }, flag) {
+      const declared = [...new Set(agents.flatMap(({ card }) => Object.keys(card.securitySchemes ?? {})))];
+      const used = new Set(agents.flatMap(({ schemes }) => schemes.map(({ name }) => name)));
+      for (const [name, entry] of Object.entries(auth)) {
+        const named = ("audience" in entry && entry.schemes) || (used.has(name) ? [] : [name]);
+        for (const missing of named.filter((each) => !declared.includes(each))) {
+          const names = declared.slice(0, 10).map(quote).join(", ") || "none";
+          flag(
+            ["auth", name],
+            `${agents.length > 1 ? "No card has a" : "The card has no"} scheme ${quote(missing)}.`,
+            didYouMean(missing, declared) ??
+              `Declare it under the card's securitySchemes, which has ${names}. A token entry may also list several under schemes.`,
+          );
+        }
+      }
+      for (const agent of agents) {
+        for (const {
+          name,
+          auth: { type },
+          checks,
+        } of agent.schemes) {
+          for (const checked of checks) {
+            const types = typesFor(own(agent.card.securitySchemes, checked) ?? {});
             const fix =
               types.length > 0
                 ? `Use type: ${types.join(" or ")}.`
                 : "Of the HTTP schemes, cardseal checks Bearer and Basic.";
-            flag(
-              ["auth", name, "type"],
-              `The card's scheme ${quote(schemeName)} cannot be checked as ${type}.`,
-              fix,
-            );
-          } else if (config.schemes.find((other) => other.checks.includes(schemeName))?.name !== name) {
-            flag(["auth", name], `Two entries check the scheme ${quote(schemeName)}.`, "Keep one of them.");
+            if (!types.includes(type))
+              flag(
+                ["auth", name, "type"],
+                `${theCard(agent)} has a scheme ${quote(checked)} that cannot be checked as ${type}.`,
+                fix,
+              );
+            else if (agent.schemes.find((other) => other.checks.includes(checked))?.name !== name)
+              flag(["auth", name], `Two entries check the scheme ${quote(checked)}.`, "Keep one of them.");
           }
         }
       }
@@ -88,7 +116,6 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
       "Two token schemes with `unlistedTenants`, introspection at two endpoints, or an API key that travels where another credential does.",
     fix: "Keep one such scheme.",
     check(config, flag) {
-      const { schemes } = config;
       if (config.unlistedTenants && config.tokenSchemes.length > 1) {
         flag(
           ["unlistedTenants"],
@@ -96,14 +123,16 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
           "Remove unlistedTenants, and list each tenant's subjects.",
         );
       }
-      for (const key of schemes.filter(({ auth }) => auth.type === "apiKey")) {
-        const other = schemes.find(
-          (scheme) => scheme !== key && isMistakable(key.carrier, scheme.carrier, scheme.auth),
-        );
-        const message = `This API key travels where the credential of ${quote(other?.name ?? "")} does, so one would be checked as the other.`;
-        if (other) flag(["auth", key.name], message, "Carry API keys in a header of their own.");
+      for (const { schemes } of config.agents) {
+        for (const key of schemes.filter(({ auth }) => auth.type === "apiKey")) {
+          const other = schemes.find(
+            (scheme) => scheme !== key && isMistakable(key.carrier, scheme.carrier, scheme.auth),
+          );
+          const message = `This API key travels where the credential of ${quote(other?.name ?? "")} does, so one would be checked as the other.`;
+          if (other) flag(["auth", key.name], message, "Carry API keys in a header of their own.");
+        }
       }
-      const endpoints = schemes.flatMap(({ name, auth }) =>
+      const endpoints = Object.entries(config.auth).flatMap(([name, auth]) =>
         auth.type === "introspection" ? [{ name, url: auth.url }] : [],
       );
       for (const { name } of endpoints.filter(({ url }) => url !== endpoints[0]?.url)) {
@@ -120,43 +149,44 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     level: "error",
     about: "The card tells clients of a way to authenticate that no `auth` entry checks.",
     fix: "Add an entry for it under auth. If that way in is meant for messages only, put this rule in lint.ignore.",
-    check(config, flag) {
-      if (config.schemes.length === 0 || !config.card.capabilities.extendedAgentCard) return;
-      for (const [i, { schemes = {} }] of config.card.securityRequirements?.entries() ?? []) {
+    check: eachAgent((agent, flag) => {
+      if (agent.schemes.length === 0 || !hasTenantCards(agent)) return;
+      for (const [i, { schemes = {} }] of agent.card.securityRequirements?.entries() ?? []) {
         for (const name of Object.keys(schemes)) {
-          if (config.schemes.some(({ checks }) => checks.includes(name))) continue;
+          if (agent.schemes.some(({ checks }) => checks.includes(name))) continue;
           flag(
             ["card", "securityRequirements", i, "schemes", name],
             `A caller who uses ${quote(name)} could never get the extended card.`,
           );
         }
       }
-    },
+    }),
   },
   {
     id: "unreachable-tenant",
     level: "error",
-    about: "Nobody could ever fetch a tenant's card or a profile.",
+    about: "Nobody could ever fetch a tenant's card, a profile or a private agent's card.",
     fix: "Give it the subjects, apiKeys, certificates or scopes that a requirement asks for (`cardseal tenants issue-key ID` makes a key).",
     check(config, flag) {
-      const { requirements, tokenSchemes } = config;
-      const sections = (["tenants", "profiles", "unlistedTenants"] as const).filter(
-        (key) => Object.keys(config[key] ?? {}).length > 0,
-      );
-      const isOn = config.card.capabilities.extendedAgentCard;
-      if (!isOn || requirements.length === 0) {
-        const [why, fix] = isOn
-          ? [
-              "no auth entry meets the card's requirements",
-              "List a scheme that has an auth entry in the card's securityRequirements, or add an auth entry for one that is there.",
-            ]
-          : [
-              "the card's extendedAgentCard capability is off",
-              "Set capabilities.extendedAgentCard: true in the card.",
-            ];
-        for (const key of sections) flag([key], `Nobody can fetch these, because ${why}.`, fix);
+      const { agents, tokenSchemes } = config;
+      const open = agents.filter((agent) => !whyClosed(agent));
+      for (const agent of agents) {
+        const [why, fix] = whyClosed(agent) ?? [];
+        if (why === undefined) continue;
+        const at = placeOf(agent.name);
+        if (agent.private) flag([...at, "private"], `Nobody can fetch this card, because ${why}.`, fix);
+        else if (open.length > 0)
+          for (const [path] of overlaysOf(agent, config))
+            flag(path, `Nobody can fetch this, because ${why}.`, fix);
+      }
+      if (open.length === 0) {
+        const [why, fix] = (agents[0] && whyClosed(agents[0])) ?? [];
+        for (const key of ["tenants", "profiles", "unlistedTenants"] as const)
+          if (Object.keys(config[key] ?? {}).length > 0)
+            flag([key], `Nobody can fetch these, because ${why}.`, fix);
         return;
       }
+      const requirements = distinct(open.flatMap((agent) => agent.requirements));
       for (const [id, tenant] of Object.entries(config.tenants)) {
         if (!tenant.disabled && !requirements.some((each) => canMeet(each, tenant, config)))
           flag(["tenants", id], `No credential leads to ${quote(id)}.`);
@@ -174,16 +204,17 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
   {
     id: "extended-card-not-configured",
     level: "warning",
-    about: "The card offers an extended card, but the config has no `auth`, so every call for it fails.",
+    about:
+      "The card offers an extended card, but no `auth` entry checks any of its schemes, so every call for it fails.",
     fix: "Add auth, or turn extendedAgentCard off.",
-    check({ card, schemes }, flag) {
+    check: eachAgent(({ card, schemes }, flag) => {
       if (card.capabilities.extendedAgentCard && card.securitySchemes && schemes.length === 0) {
         flag(
           ["card", "capabilities", "extendedAgentCard"],
           "Calls for the extended card will get ExtendedAgentCardNotConfiguredError.",
         );
       }
-    },
+    }),
   },
   {
     id: "extension-only-in-overlay",
@@ -191,11 +222,13 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     about: "Only an overlay declares an extension, so a client that reads the public card cannot know of it.",
     fix: "Declare it in the public card too, without its private params.",
     check(config, flag) {
-      const declared = new Set(config.card.capabilities.extensions?.map(({ uri }) => uri));
-      for (const [at, overlay] of overlaysOf(config)) {
-        for (const { name, removes, path } of namedEntries(overlay, KEYED_LISTS[1])) {
-          if (!removes && !declared.has(name))
-            flag([...at, ...path], `The public card does not declare ${name}.`);
+      for (const agent of config.agents) {
+        const declared = new Set(agent.card.capabilities.extensions?.map(({ uri }) => uri));
+        for (const [at, overlay] of agent.private ? [] : overlaysOf(agent, config)) {
+          for (const { name, removes, path } of namedEntries(overlay, KEYED_LISTS[1])) {
+            if (!removes && !declared.has(name))
+              flag([...at, ...path], `The public card does not declare ${name}.`);
+          }
         }
       }
     },
@@ -205,16 +238,16 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     level: "warning",
     about: "SDK clients ask an interface for the extended card, and this one is not on the host of `url`.",
     fix: "Mount cardseal/relay in the agent and then ignore this rule, or make that host the config's url.",
-    check({ card, url, movedFrom = url, schemes }, flag) {
+    check: eachAgent(({ card, url, movedFrom, schemes }, flag) => {
       if (!card.capabilities.extendedAgentCard || schemes.length === 0) return;
       for (const [i, entry] of card.supportedInterfaces.entries()) {
         const host = entry.protocolBinding === "GRPC" ? undefined : parseUrl(entry.url)?.host;
-        if (host === undefined || [url, movedFrom].some((own) => new URL(own).host === host)) continue;
+        if (host === undefined || [url, ...movedFrom].some((own) => new URL(own).host === host)) continue;
         flag(
           ["card", "supportedInterfaces", i, "url"],
           `Calls for the extended card will go to ${host}, and not to the Worker.`,
         );
       }
-    },
+    }),
   },
 ];

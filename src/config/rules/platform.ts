@@ -1,6 +1,7 @@
 import type { Check } from "../../base/findings.ts";
 import type { Path } from "../../base/json.ts";
 import { isPrivateHost, isWorkersDev } from "../../card/urls.ts";
+import { placeOf } from "../../tenants/site.ts";
 import { type Draft, fetchedBy } from "../config.ts";
 
 /** The domain that a host is probably registered under. On workers.dev, it is the account's. */
@@ -12,13 +13,10 @@ function zoneOf({ hostname }: URL): string {
     .join(".");
 }
 
-function fetched({ upstream, schemes, admins }: Draft): { path: Path; url: URL }[] {
-  const all = fetchedBy(
-    upstream,
-    schemes.map(({ name, auth }) => [name, auth]),
-    admins,
+function fetched(config: Draft): { path: Path; url: URL }[] {
+  return fetchedBy(config.agents, config).flatMap(({ path, url }) =>
+    url && !isPrivateHost(url) ? [{ path, url }] : [],
   );
-  return all.flatMap(({ path, url }) => (url && !isPrivateHost(url) ? [{ path, url }] : []));
 }
 
 /** Rules about what Cloudflare lets a Worker fetch. Local workerd has no such limits. */
@@ -31,12 +29,13 @@ export const PLATFORM_RULES: readonly Check<Draft>[] = [
     fix: "Give that server a hostname, such as a DNS record in your zone, and use the hostname.",
     check(config, flag) {
       const own = new URL(config.url);
-      if (config.upstream === "route" && isWorkersDev(own))
-        flag(
-          ["upstream"],
-          "On workers.dev there is no origin behind the Worker.",
-          "Name the agent's origin, such as https://origin.example.com.",
-        );
+      for (const { name, url, upstream } of config.agents)
+        if (upstream?.origin === "route" && isWorkersDev(new URL(url)))
+          flag(
+            [...placeOf(name), "upstream"],
+            "On workers.dev there is no origin behind the Worker.",
+            "Name the agent's origin, such as https://origin.example.com.",
+          );
       for (const { path, url } of fetched(config)) {
         if (/^[\d.]+$|^\[/.test(url.hostname))
           flag(path, `A Worker cannot fetch the IP address ${url.hostname}.`);

@@ -12,8 +12,8 @@ export const PROVIDER_RULES: readonly Check<Draft>[] = [
     level: "error",
     about: "With `{tenantid}` in `issuer`, any directory can issue tokens, so only `tid` can name a tenant.",
     fix: "Use tenantClaim: tid, or write your own directory's id into issuer.",
-    check({ schemes }, flag) {
-      for (const { name, auth } of schemes) {
+    check(config, flag) {
+      for (const [name, auth] of Object.entries(config.auth)) {
         if (auth.type !== "jwt" || !auth.issuer.some((issuer) => issuer.includes("{tenantid}"))) continue;
         if (auth.tenantClaim === "tid" || auth.claims?.tid) continue;
         const message = `Any directory could put another's value in ${quote(auth.tenantClaim)}.`;
@@ -27,9 +27,10 @@ export const PROVIDER_RULES: readonly Check<Draft>[] = [
     about:
       "A scope is asked for under a name that the provider's tokens do not use, or `scopes` maps one that nothing asks for.",
     fix: "Under the entry's scopes, map each scope of the card to the token's name for it.",
-    check({ schemes, requirements, profiles, scopes }, flag) {
+    check({ auth: entries, agents, profiles, scopes }, flag) {
+      const requirements = agents.flatMap((agent) => agent.requirements);
       const choosing = Object.values(profiles).flatMap(({ scope }) => scope ?? []);
-      for (const { name, auth } of schemes) {
+      for (const [name, auth] of Object.entries(entries)) {
         if (!("audience" in auth)) continue;
         for (const scope of Object.keys(auth.scopes ?? {}).filter((each) => !scopes.includes(each))) {
           const fix = didYouMean(scope, scopes) ?? "Write the card's name first, and the token's after it.";

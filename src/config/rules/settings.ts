@@ -1,7 +1,14 @@
+import { utf8 } from "../../base/bytes.ts";
 import type { Check } from "../../base/findings.ts";
+import { quote } from "../../base/json.ts";
+import { formatBytes, LIMITS } from "../../base/limits.ts";
 import { MINUTE, spoken } from "../../base/time.ts";
-import { WELL_KNOWN } from "../../card/urls.ts";
+import { plainPath, startsLike } from "../../card/paths.ts";
+import { DEFAULT_AGENT } from "../../tenants/site.ts";
 import type { Draft } from "../config.ts";
+import { eachAgent, originOf } from "../config.ts";
+import { Sitemap, stepsOf } from "../sitemap.ts";
+import { PATH_CLASH } from "./path-clash.ts";
 
 /** Rules about the Worker's own settings. */
 export const SETTING_RULES: readonly Check<Draft>[] = [
@@ -17,26 +24,20 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
         flag(["keys", "signatureLifetime"], `keys.signatureLifetime must be at least ${spoken(least)}.`);
     },
   },
+  PATH_CLASH,
   {
-    id: "path-clash",
+    id: "site-size",
     level: "error",
     structural: true,
-    about: "A path under `paths` hides another route or an interface.",
-    fix: "Choose a path that nothing else uses.",
-    check(config, flag) {
-      const { jwks, admin } = config.paths;
-      const base = config.routes.base;
-      const fixed = [
-        ...Object.values(WELL_KNOWN).filter((path) => path !== WELL_KNOWN.jwks),
-        "/extendedAgentCard",
-      ];
-      const endpoints = config.card.supportedInterfaces
-        .filter(({ url }) => URL.canParse(url))
-        .map(({ url }) => new URL(url).pathname);
-      const taken = [...fixed.map((path) => base + path), ...endpoints];
-      const hidden = [...taken, base + jwks].find((path) => `${path}/`.startsWith(`${base}${admin}/`));
-      if (hidden) flag(["paths", "admin"], `The admin API would hide ${hidden}.`);
-      if (taken.includes(base + jwks)) flag(["paths", "jwks"], `${jwks} is taken.`);
+    about: "All agents' cards and profiles together are past their limit.",
+    fix: "Shorten the cards, or split the agents between two sites.",
+    check({ agents }, flag) {
+      const size = utf8(JSON.stringify(agents.map(({ card, overlays }) => [card, overlays]))).length;
+      if (size > LIMITS.siteBytes)
+        flag(
+          ["agents"],
+          `The cards and profiles are larger than the limit of ${formatBytes(LIMITS.siteBytes)}.`,
+        );
     },
   },
   {
@@ -45,9 +46,45 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
     structural: true,
     about: "`upstream` is the Worker's own address.",
     fix: "Name the agent's own origin, or use upstream: route.",
-    check({ url, upstream = "route" }, flag) {
-      if (upstream !== "route" && new URL(upstream).host === new URL(url).host)
+    check: eachAgent(({ url, upstream }, flag) => {
+      if (upstream && upstream.origin !== "route" && new URL(upstream.origin).host === new URL(url).host)
         flag(["upstream"], "The Worker would forward to itself.");
+    }),
+  },
+  {
+    id: "upstream-overlap",
+    level: "error",
+    about:
+      "One agent's `upstream` also leads to a private agent, so a caller could go round that agent's admission.",
+    fix: "Give the two agents separate origins, or paths of which neither lies under the other.",
+    check: eachAgent((agent, flag, config) => {
+      if (!agent.private || !agent.upstream) return;
+      const [target, sitemap] = [
+        stepsOf(agent.upstream.path),
+        new Sitemap(new URL(config.url).host, config.agents),
+      ];
+      for (const other of config.agents) {
+        if (other === agent || !other.upstream || originOf(other) !== originOf(agent)) continue;
+        // Where paths are unchanged, the top-level agent forwards those outside its URL too.
+        const isWhole = other.name === DEFAULT_AGENT && other.upstream.path === other.routes.base;
+        const [base, inner] = isWhole ? ["", []] : [other.routes.base, stepsOf(other.upstream.path)];
+        const address = plainPath([base, ...target.slice(inner.length)].join("/"));
+        const leadsThere =
+          startsLike(target, inner) && sitemap.agentAt(new URL(other.url).host, address) === other;
+        if (leadsThere)
+          flag(["upstream"], `A caller of the agent ${quote(other.name)} can reach this at ${address}.`);
+      }
+    }),
+  },
+  {
+    id: "private-keys-path",
+    level: "error",
+    about:
+      "An agent is private, and `paths.jwks` is outside /.well-known/. A verifier trusts keys there only if a public card names them.",
+    fix: "Choose a path such as /.well-known/agent-jwks.json.",
+    check({ agents, paths }, flag) {
+      if (agents.some((agent) => agent.private) && !paths.jwks.startsWith("/.well-known/"))
+        flag(["paths", "jwks"], "No verifier would accept a private agent's card with its keys here.");
     },
   },
   {
@@ -55,12 +92,9 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
     level: "note",
     about: "`url` has a path, but clients look for a card at the root of a host (spec 8.2).",
     fix: "Give the agent a host of its own, or hand out the URL with a slash at its end.",
-    check(config, flag) {
-      if (config.routes.base)
-        flag(
-          ["url"],
-          `The card will be under ${config.routes.base}/, where only clients that are told so will find it.`,
-        );
-    },
+    check: eachAgent(({ name, routes: { base } }, flag) => {
+      if (name === DEFAULT_AGENT && base)
+        flag(["url"], `The card will be under ${base}/, where only clients that are told so will find it.`);
+    }),
   },
 ];

@@ -5,9 +5,16 @@ import { CARD_ERRORS, SECRET } from "../../card/rules/errors.ts";
 import { EXTENSION_RULES } from "../../card/rules/extensions.ts";
 import { CARD_WARNINGS } from "../../card/rules/warnings.ts";
 import { UNANSWERED } from "../../tenants/interfaces.ts";
-import { CONFIGURED_TENANT, REMOVES_NOTHING, SHARED_CREDENTIAL, TENANT_RULES } from "../../tenants/rules.ts";
+import {
+  CONFIGURED_TENANT,
+  REMOVES_NOTHING,
+  SHARED_CREDENTIAL,
+  TENANT_RULES,
+  UNKNOWN_AGENT,
+} from "../../tenants/rules.ts";
 import { UNFILLED } from "../../tenants/template.ts";
 import { ACCESS_RULES } from "./access.ts";
+import { ENVIRONMENT_RULES } from "./environments.ts";
 import { PLATFORM_RULES } from "./platform.ts";
 import { PROVIDER_RULES } from "./providers.ts";
 import { SETTING_RULES } from "./settings.ts";
@@ -23,14 +30,16 @@ export const BREAKING_CHANGE: Rule = {
 export const UNREAD_COLUMN: Rule = {
   id: "unread-column",
   level: "note",
-  about: "A CSV file of tenants has a column that is none of id, profiles, disabled and vars.NAME.",
+  about:
+    "A CSV file of tenants has a column that is none of id, profiles, disabled, vars.NAME and agents.NAME.",
   fix: "To use it in overlays, name it vars.NAME.",
 };
 
 export const TENANT_LEAVES: Rule = {
   id: "tenant-leaves",
   level: "warning",
-  about: "`check --live`: a deploy would take a tenant out of the config, or end `unlistedTenants`.",
+  about:
+    "`check --live`: a deploy would take a tenant out of the config, end `unlistedTenants`, or take an agent away from tenants.",
   fix: "If they are to stay, put them in the store right after the deploy.",
 };
 
@@ -43,9 +52,9 @@ export const TENANT_CHANGE: Rule = {
 
 export const MISSING_ROUTE: Rule = {
   id: "missing-route",
-  level: "warning",
+  level: "error",
   about:
-    "`check`: wrangler's config has routes on the host of `url`, but none that leads to an address that the Worker must answer.",
+    "Wrangler's config has routes, but none that leads to an address that the Worker must answer; or it lacks one of the config's environments.",
   fix: "Add the route to wrangler's config.",
 };
 
@@ -57,11 +66,13 @@ export const RULES: readonly Rule[] = [
   ...EXTENSION_RULES,
   UNKNOWN_KEY,
   ...SETTING_RULES,
+  ...ENVIRONMENT_RULES,
   ...PLATFORM_RULES,
   MISSING_ROUTE,
   ...ACCESS_RULES,
   ...PROVIDER_RULES,
   ...TENANT_RULES,
+  UNKNOWN_AGENT,
   UNFILLED,
   UNANSWERED,
   REMOVES_NOTHING,

@@ -1,5 +1,4 @@
 import { Problem } from "../../api/problem.ts";
-import type { Config } from "../../config/config.ts";
 import type { Vault } from "../../keys/vault.ts";
 import { record } from "../audit.ts";
 import type { Row } from "../database.ts";
@@ -23,7 +22,7 @@ export const TABLES = [
   ["configs", "digest, part"],
   ["deploys", "at"],
   ["cards", "digest"],
-  ["publications", "revision"],
+  ["publications", "agent, revision"],
   ["audit", "id"],
   ["admin_tokens", "digest", NOT_REVOKED],
   ["retired_admin_tokens", "fingerprint"],
@@ -44,10 +43,6 @@ type Position = [backup: string, index: number, table: number, after: SqlStorage
 
 export function keyOf(row: Row, columns: string): SqlStorageValue[] {
   return columns.split(", ").map((column) => row[column] ?? null);
-}
-
-export function siteOf({ url, movedFrom = url }: Config): string {
-  return movedFrom;
 }
 
 export function vaultOf({ publisher }: Store): Vault {
@@ -74,7 +69,7 @@ export const backup: Handlers<"backup">["backup"] = async (store, { params, acto
   const next: Position = more
     ? [backup, index + 1, at, keyOf(rows.at(-1) ?? {}, columns)]
     : [backup, index + 1, at + 1, []];
-  const part: Part = { backup, site: siteOf(store.config), index, last, table, rows };
+  const part: Part = { backup, site: store.config.publicUrl, index, last, table, rows };
   return {
     body: {
       format: BACKUP_FORMAT,

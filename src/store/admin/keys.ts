@@ -44,7 +44,7 @@ function keyList({ publisher, fallback }: Store, cursor?: string): Reply<KeyList
     cachedUntil: iso((period?.cachedUntil ?? 0) + VERIFIER_CACHE),
     fallbackPending: fallback.pending,
   };
-  return { body, etag: etagOf(publisher.revision) };
+  return { body, etag: etagOf(period?.revision ?? 0) };
 }
 
 async function change(

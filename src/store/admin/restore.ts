@@ -11,11 +11,12 @@ import { SealError } from "../../keys/vault.ts";
 import { planChanges } from "../../tenants/planner.ts";
 import { digestsOf } from "../../tenants/record.ts";
 import { shortDigest } from "../../tenants/schema.ts";
+import { DEFAULT_AGENT } from "../../tenants/site.ts";
 import { record } from "../audit.ts";
 import type { Row } from "../database.ts";
 import type { Handlers, Store } from "../store.ts";
 import { fromRow, type TenantRow } from "../tenant-table.ts";
-import { BACKUP_FORMAT, keyOf, type Part, siteOf, TABLES, vaultOf } from "./backup.ts";
+import { BACKUP_FORMAT, keyOf, type Part, TABLES, vaultOf } from "./backup.ts";
 
 type Account = Pick<Result<"restore">, "counts" | "notes">;
 
@@ -31,7 +32,8 @@ export const restore: Handlers<"restore">["restore"] = async (store, request) =>
   const { dryRun, withKeys, moved } = request.params;
   const part = await open(store, request.body);
   const { backup, index, last, table, rows } = part;
-  const [site, origins] = [siteOf(store.config), originsOf(part, siteOf(store.config))];
+  const site = store.config.publicUrl;
+  const origins = originsOf(part, site);
   if (!moved && origins.length > 0 && !origins.includes(site)) {
     const detail = `This is a backup of ${origins.at(-1)}, not of ${site}. If the site has moved, pass --moved (moved=true).`;
     throw new Problem(409, "backup_of_another_site", detail);
@@ -54,7 +56,10 @@ async function open(store: Store, { format, part }: AdminRequest<"restore">["bod
       `The backup has format ${format}, and this cardseal reads up to ${BACKUP_FORMAT}. Upgrade the Worker.`,
     );
   try {
-    return JSON.parse(await vaultOf(store).unseal(part, `backup/${format}`));
+    const opened: Part = JSON.parse(await vaultOf(store).unseal(part, `backup/${format}`));
+    // Format 1 knows one agent only.
+    if (opened.table === "publications") for (const row of opened.rows) row.agent ??= DEFAULT_AGENT;
+    return opened;
   } catch (error) {
     if (!(error instanceof SealError)) throw error;
     throw new Problem(

@@ -30,7 +30,7 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
       "deploying",
       "The Durable Object still runs another config. That can last five minutes after a deploy.",
     );
-  for (const { auth } of config.schemes) {
+  for (const auth of Object.values(config.auth)) {
     if (auth.type === "introspection" && !env[auth.clientSecretEnv]) {
       note(
         "client_secret",
@@ -49,7 +49,7 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
     warnings: expiryWarnings(store),
     format: STORE_FORMAT,
     publication: period
-      ? { revision: period.revision, issuedAt: iso(period.issuedAt), expiresAt: iso(period.expiresAt) }
+      ? { revision: publisher.revision, issuedAt: iso(period.issuedAt), expiresAt: iso(period.expiresAt) }
       : null,
     activeKey: keyIn(keys, "active")?.kid ?? null,
     nextRotation: period ? iso(rotationDue(keys, publisher.policy)) : null,

@@ -7,6 +7,7 @@ import { changesIn } from "../../tenants/planner.ts";
 import type { Tenant } from "../../tenants/schema.ts";
 import { badCursor, takePage } from "../paging.ts";
 import type { Handlers, Reply, Store } from "../store.ts";
+import { findAgent } from "./agents.ts";
 import { etagOf, requireMatch } from "./precondition.ts";
 import { writeBatch, writeTenant } from "./write.ts";
 
@@ -121,13 +122,13 @@ export const TENANT_HANDLERS: Handlers<
     body: store.use.of(id, findTenant(store, id).body, store.config.subjectScheme),
   }),
 
-  tenantCard(store, { params: { id, scope } }) {
+  tenantCard(store, { params: { id, agent, scope } }) {
     const { card, findings } = previewCard(
       id,
       findTenant(store, id).body,
       scope?.split(" "),
       store.config,
-      store.composer,
+      store.composers.of(findAgent(store, agent)),
     );
     if (!card) throw invalid(findings);
     return { body: card };

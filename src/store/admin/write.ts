@@ -7,6 +7,7 @@ import { LIMITS } from "../../base/limits.ts";
 import { type Change, type Plan, planChanges } from "../../tenants/planner.ts";
 import { digestsOf, type TenantRecord } from "../../tenants/record.ts";
 import type { Tenant } from "../../tenants/schema.ts";
+import { overlaysIn } from "../../tenants/site.ts";
 import { record } from "../audit.ts";
 import type { Store } from "../store.ts";
 
@@ -22,7 +23,8 @@ function checked(
   const plan = planChanges(changes, store);
   // The plan is judged, and not the request, so that no route can get round this.
   for (const { change, old, next } of role === "customers" ? plan.steps : []) {
-    if (next?.state !== "living" || sameJson(next.tenant.card, old && lastOverlay(store, old))) continue;
+    if (next?.state !== "living" || sameJson(overlaysIn(next.tenant), overlaysIn(lastLiving(store, old))))
+      continue;
     const advice = " Use profiles and vars. PATCH keeps an overlay that is there.";
     throw forbidden(role, "admin", `Changing the overlay of ${quote(change.id)}`, advice);
   }
@@ -33,12 +35,12 @@ function checked(
   return plan;
 }
 
-/** A deletion does not wipe the slate: a tenant that comes back must have the overlay that it had. */
-function lastOverlay({ versions }: Store, { id, state, tenant }: TenantRecord): Tenant["card"] {
-  if (state === "living") return tenant.card;
-  for (const version of versions.before(id, Number.MAX_SAFE_INTEGER))
-    if (version.state === "living" && !version.inConfig) return version.tenant.card;
-  return undefined;
+/** A deletion does not wipe the slate: a tenant that comes back must have the overlays that it had. */
+function lastLiving({ versions }: Store, record: TenantRecord | undefined): Tenant {
+  if (!record || record.state === "living") return record?.tenant ?? {};
+  for (const version of versions.before(record.id, Number.MAX_SAFE_INTEGER))
+    if (version.state === "living" && !version.inConfig) return version.tenant;
+  return {};
 }
 
 export function writeTenant(store: Store, change: Change, writer: Writer, action: string, detail = {}): void {

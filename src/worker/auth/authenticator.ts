@@ -39,14 +39,14 @@ export class Authenticator {
     private readonly config: Config,
     private readonly observe?: (scheme: Scheme, outcome: Passed | Denial) => void,
   ) {
-    for (const { name, auth } of config.schemes) {
+    for (const [name, auth] of Object.entries(config.auth)) {
       if (auth.type === "jwt") this.#checkers.set(name, new JwtChecker(auth));
       if (auth.type === "introspection") this.#checkers.set(name, new Introspector(auth));
     }
   }
 
   /** Each value must pass some scheme. It need not pass all that share its place. */
-  async authenticate(values: readonly string[], errand: Errand): Promise<Caller> {
+  async authenticate(schemes: readonly Scheme[], values: readonly string[], errand: Errand): Promise<Caller> {
     const from = Date.now();
     const wrong = (reason: string): Caller => ({
       proofs: [],
@@ -62,7 +62,7 @@ export class Authenticator {
     const reasons: string[] = [];
     const unproven = new Set(values.filter(Boolean));
     let until = Number.POSITIVE_INFINITY;
-    for (const [i, scheme] of this.config.schemes.entries()) {
+    for (const [i, scheme] of schemes.entries()) {
       const value = values[i];
       if (!value) continue;
       // The admin token opens no card, and must not be shown to an introspection endpoint.

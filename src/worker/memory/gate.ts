@@ -1,10 +1,11 @@
 import { LRUCache } from "lru-cache";
 import { KiB, MiB } from "../../base/limits.ts";
 import { DAY, holds, SECOND } from "../../base/time.ts";
-import type { Config } from "../../config/config.ts";
-import { admit, credentialOf, type Grant, namesToLookUp, type Proof } from "../../tenants/admit.ts";
+import type { Config, ServedAgent } from "../../config/config.ts";
+import { admit, credentialOf, type Grant, namesToLookUp } from "../../tenants/admit.ts";
 import { configuredIn, Directory, type Lookup } from "../../tenants/directory.ts";
 import type { Refusal } from "../../tenants/refusal.ts";
+import type { Agent } from "../../tenants/site.ts";
 import { Authenticator, type Caller } from "../auth/authenticator.ts";
 import type { Visit } from "../visit.ts";
 import type { Memo } from "./freshness.ts";
@@ -40,9 +41,9 @@ export class Gate {
   readonly #authenticator: Authenticator;
   readonly #configured: Lookup;
   #serial = 0;
-  /** By the credentials exactly as they were presented. */
+  /** By the agent, and the credentials exactly as they were presented. */
   readonly #callers = new Memory<Caller>();
-  /** By the caller's id, which all tokens of one tenant share. */
+  /** By the agent, and the caller's id, which all tokens of one tenant share. */
   readonly #verdicts = new Memory<Memo & { verdict: Verdict; day: number }>();
 
   constructor(
@@ -53,20 +54,23 @@ export class Gate {
     this.#configured = configuredIn(config);
   }
 
-  /** `values` are what the request presents for each scheme. Throws an `Outage` if it cannot tell. */
-  async admit(values: readonly string[], visit: Visit): Promise<Verdict> {
+  /** `values` are what the request presents for each of the agent's schemes. Throws an `Outage` if it cannot tell. */
+  async admit(agent: ServedAgent, values: readonly string[], visit: Visit): Promise<Verdict> {
     // With the lengths in it, no two sets of values make one key.
-    const key = values.map((value) => `${value.length}:${value}`).join("");
+    const key = `${agent.name} ${values.map((value) => `${value.length}:${value}`).join("")}`;
     visit.bytesHeld += 4 * KiB + key.length;
     const known = this.#callers.get(key);
     const caller =
-      known && holds(known, Date.now()) ? known : await this.#authenticator.authenticate(values, visit);
-    const verdict = caller.refusal ?? (await this.#verdictOn(caller.id, caller.proofs, visit));
+      known && holds(known, Date.now())
+        ? known
+        : await this.#authenticator.authenticate(agent.schemes, values, visit);
+    const verdict = caller.refusal ?? (await this.#verdictOn(agent, caller, visit));
     this.#callers.set(key, caller, verdict, caller.id.length);
     return verdict;
   }
 
-  async #verdictOn(id: string, proofs: readonly Proof[], visit: Visit): Promise<Verdict> {
+  async #verdictOn(agent: Agent, caller: Caller, visit: Visit): Promise<Verdict> {
+    const [id, { proofs }] = [`${agent.name} ${caller.id}`, caller];
     const known = this.#verdicts.get(id);
     // A verdict lasts for one day at most, since the lookup is how the object learns that a credential is in use.
     const day = Math.floor(Date.now() / DAY);
@@ -79,7 +83,7 @@ export class Gate {
     const names = namesToLookUp(proofs, this.#configured);
     const { stored, call } = await this.replica.lookUp(names, visit, proofs.map(credentialOf));
     const directory = new Directory(this.config, stored, this.#configured);
-    const verdict = { ...admit(proofs, this.config, directory, Date.now()), serial: this.#serial++ };
+    const verdict = { ...admit(proofs, agent, directory, Date.now()), serial: this.#serial++ };
     this.#verdicts.set(id, { verdict, names, call, day }, verdict, JSON.stringify(verdict).length);
     return verdict;
   }

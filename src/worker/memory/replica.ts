@@ -1,9 +1,5 @@
-import {
-  FALLBACK_KEY,
-  type KeyHistoryEntry,
-  PUBLICATION_FORMAT,
-  type Publication,
-} from "../../api/publication.ts";
+import type { FallbackCopy } from "../../api/publication.ts";
+import { FALLBACK_KEY, type KeyHistoryEntry, PUBLICATION_FORMAT } from "../../api/publication.ts";
 import type { Answer, Question } from "../../api/sync.ts";
 import { KiB } from "../../base/limits.ts";
 import { SECOND } from "../../base/time.ts";
@@ -26,6 +22,7 @@ import {
   type Memo,
   wantsRefresh,
 } from "./freshness.ts";
+import { HeldPublication } from "./held-publication.ts";
 import { type Call, SharedCall } from "./shared-call.ts";
 
 const DEADLINE = 2 * SECOND;
@@ -52,7 +49,7 @@ interface Waiting {
 
 /** What one isolate knows of the object, and its one line to it. All who need to ask share one call at a time. */
 export class Replica {
-  publication: Publication | undefined;
+  readonly publication = new HeldPublication();
   /** Undefined if the object's master key or this isolate's does not open the keys. */
   signing: Signing | undefined;
   #state: Freshness = COLD;
@@ -68,16 +65,20 @@ export class Replica {
     return this.#calls.failure !== undefined;
   }
 
-  /** Whether the publication may be served without asking first. With none to serve, the object is asked once a second. */
-  hasPublication(visit: Visit, now: number): boolean {
+  /** Whether a request for a document may be answered without asking first. With none to serve, the object is asked once a second. */
+  knows(name: string, visit: Visit, now: number): boolean {
     if (wantsRefresh(this.#state, now)) this.#calls.start(visit);
-    return isChecked(this.#state, now, now < (this.publication?.expiresAt ?? 0) ? undefined : SECOND);
+    if (this.publication.serves(name, now)) return isChecked(this.#state, now);
+    return this.publication.hasAskedFor(name) && isChecked(this.#state, now, SECOND);
   }
 
   /** Never rejects: if the object cannot be reached, the publication is the newer of this isolate's and KV's. */
-  async awaitPublication(visit: Visit): Promise<void> {
+  async awaitDocument(name: string, visit: Visit): Promise<void> {
+    this.publication.want(name);
     await this.#calls.next(visit).catch(() => {});
-    if (!isChecked(this.#state, Date.now())) await this.#calls.next(visit).catch(() => {});
+    // The call that was under way may have begun before this one was wanted.
+    if (!this.publication.hasAskedFor(name) || !isChecked(this.#state, Date.now()))
+      await this.#calls.next(visit).catch(() => {});
   }
 
   /** Returns once the object has vouched, within `limit`, for the signing keys and for what `isCurrent` says. */
@@ -130,9 +131,10 @@ export class Replica {
       size += names.join().length;
       return size <= BATCH_CHARACTERS;
     });
+    const asked = this.publication.ask();
     try {
       const answer = await ask(visit, {
-        publication: this.publication?.revision ?? 0,
+        ...asked.question,
         tenants: this.#state.tenants,
         masterKeys: this.#vault?.ids ?? [],
         lookups: batch.map(({ names }) => names),
@@ -146,11 +148,8 @@ export class Replica {
         changed: answer.changed,
       });
       if (state === this.#state) return;
-      [this.#state, this.signing, this.publication] = [
-        state,
-        signing,
-        answer.publication ?? this.publication,
-      ];
+      [this.#state, this.signing] = [state, signing];
+      asked.take(answer.publication);
       const found = {
         stored: lookupIn(answer.listings, answer.revoked),
         keys: answer.keys,
@@ -165,8 +164,7 @@ export class Replica {
       const copy = await readFallback(visit);
       this.#state = advance(this.#state, { type: "failed", call });
       // A newer publication may be without a key that this isolate would still sign with.
-      if (copy && copy.revision > (this.publication?.revision ?? 0))
-        [this.publication, this.#state] = [copy, advance(this.#state, { type: "doubt" })];
+      if (copy && this.publication.takeCopy(copy)) this.#state = advance(this.#state, { type: "doubt" });
       throw error;
     }
   }
@@ -201,11 +199,11 @@ async function ask(visit: Visit, question: Question): Promise<Answer> {
   return answer;
 }
 
-async function readFallback(visit: Visit): Promise<Publication | undefined> {
+async function readFallback(visit: Visit): Promise<FallbackCopy | undefined> {
   try {
     const copy = await within(
       SECOND,
-      visit.fallback().get<Publication>(FALLBACK_KEY, { type: "json", cacheTtl: 60 }),
+      visit.fallback().get<FallbackCopy>(FALLBACK_KEY, { type: "json", cacheTtl: 60 }),
     );
     return copy?.format === PUBLICATION_FORMAT ? copy : undefined;
   } catch (error) {

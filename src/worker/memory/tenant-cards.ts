@@ -3,9 +3,9 @@ import { KiB, MiB } from "../../base/limits.ts";
 import { type Generation, hybridOf } from "../../card/hybrid.ts";
 import { claimsFor, servedText, signCard } from "../../signing/jws.ts";
 import type { Grant } from "../../tenants/admit.ts";
-import { Composer } from "../../tenants/composer.ts";
+import { Composers } from "../../tenants/composer.ts";
 import { REFUSALS, type Refusal } from "../../tenants/refusal.ts";
-import type { Agent } from "../../tenants/settings.ts";
+import type { Agent, Terms } from "../../tenants/site.ts";
 import { CardBody } from "./card-body.ts";
 import type { Admission } from "./gate.ts";
 import type { Replica, Signing } from "./replica.ts";
@@ -24,19 +24,21 @@ export interface TenantCard {
 
 type Cards = Partial<Record<Generation, TenantCard | Refusal>>;
 
-/** Composes and signs an agent's extended cards. Each is kept for as long as its grant and its signing keys stand. */
+/** Composes and signs the extended cards of all agents. Each is kept for as long as its grant and its signing keys stand. */
 export class TenantCards {
   readonly #kept = new LRUCache<number, Cards>({ max: 5000, maxSize: 42 * MiB });
   #keptFor: Signing | undefined;
-  #composer: Composer | undefined;
+  readonly #composers: Composers;
 
   constructor(
-    private readonly agent: Agent,
+    terms: Terms,
     private readonly replica: Replica,
-  ) {}
+  ) {
+    this.#composers = new Composers(terms);
+  }
 
-  /** The gate has just confirmed the replica, so its signing keys are fresh. */
-  async cardFor(grant: Admission, generation: Generation): Promise<TenantCard | Refusal> {
+  /** The gate has just admitted the caller to this agent, and confirmed the replica, so its signing keys are fresh. */
+  async cardFor(agent: Agent, grant: Admission, generation: Generation): Promise<TenantCard | Refusal> {
     const { signing } = this.replica;
     if (!signing) return { status: 503, reason: "the master key does not open the signing keys" };
     if (Date.now() >= signing.period.expiresAt)
@@ -46,9 +48,9 @@ export class TenantCards {
     const kept = this.#kept.get(grant.serial)?.[generation];
     if (kept) return kept;
 
-    const card = await this.#sign(grant, generation, signing);
+    const card = await this.#sign(agent, grant, generation, signing);
     // A key that was revoked while this card was being signed must not leave on it.
-    if (signing !== this.replica.signing) return this.cardFor(grant, generation);
+    if (signing !== this.replica.signing) return this.cardFor(agent, grant, generation);
     const cards: Cards = { ...this.#kept.get(grant.serial), [generation]: card };
     const size = Object.values(cards).reduce(
       (sum, each) => sum + ("body" in each ? (each.body?.size ?? 0) : 0),
@@ -59,15 +61,15 @@ export class TenantCards {
   }
 
   async #sign(
+    agent: Agent,
     { id, tenant, profiles }: Grant,
     generation: Generation,
     { period, signers }: Signing,
   ): Promise<TenantCard | Refusal> {
-    this.#composer ??= new Composer(this.agent);
-    const { card } = this.#composer.cardOf(id, tenant, profiles);
+    const { card } = this.#composers.of(agent).cardOf(id, tenant, profiles);
     if (!card) return REFUSALS.brokenCard;
     const form = generation === "0.3" ? hybridOf(card) : card;
-    const signed = form && (await signCard(form, signers, { ...claimsFor(this.agent.jku, period), aud: id }));
+    const signed = form && (await signCard(form, signers, { ...claimsFor(agent, period), aud: id }));
     return {
       body: signed && new CardBody(servedText(signed)),
       etag: `W/"${signed?.digest.slice(0, 16)}.${period.revision}.${encodeURIComponent(id)}"`,

@@ -2,7 +2,7 @@ import { CARD_CALLS } from "../../card/calls.ts";
 import type { Generation } from "../../card/hybrid.ts";
 import { PathSet, plainPath } from "../../card/paths.ts";
 import { WELL_KNOWN } from "../../card/urls.ts";
-import type { Config } from "../../config/config.ts";
+import type { Agent } from "../../tenants/site.ts";
 
 /** What a path asks for. `tenant` is the `{tenant}` segment in it, or "". */
 export type CardPath =
@@ -34,7 +34,7 @@ export class CardPaths {
   readonly #rest: PathSet;
   readonly #rpc: PathSet;
 
-  constructor({ rest, rpc }: Config["routes"]) {
+  constructor({ rest, rpc }: Agent["routes"]) {
     this.#rest = new PathSet(rest);
     this.#rpc = new PathSet(rpc);
   }

@@ -1,18 +1,14 @@
 import { listsEtag } from "../../api/etag.ts";
-import type { Json } from "../../base/json.ts";
-import { CARD_CALLS, RELAY_HEADERS, requestedVersion } from "../../card/calls.ts";
+import { CARD_CALLS, requestedVersion } from "../../card/calls.ts";
 import { type Generation, generationOf } from "../../card/hybrid.ts";
-import type { Config } from "../../config/config.ts";
-import { bug, log, warn } from "../../store/log.ts";
+import type { ServedAgent } from "../../config/config.ts";
+import { log } from "../../store/log.ts";
 import type { Refusal } from "../../tenants/refusal.ts";
-import { credentialHeaders, presentedAt } from "../auth/credentials.ts";
-import type { Gate } from "../memory/gate.ts";
-import type { Replica } from "../memory/replica.ts";
-import { type TenantCard, TenantCards } from "../memory/tenant-cards.ts";
-import { Outage } from "../outage.ts";
+import type { TenantCard, TenantCards } from "../memory/tenant-cards.ts";
 import type { Visit } from "../visit.ts";
-import { a2aError, REASON_BY_STATUS, type Reason } from "./a2a-errors.ts";
-import { NO_STORE, OPEN_CORS } from "./responses.ts";
+import { a2aError, type Reason } from "./a2a-errors.ts";
+import type { Door } from "./door.ts";
+import { asRefusal } from "./door.ts";
 
 /** A call for the extended card, in any binding. */
 export interface CardCall {
@@ -21,6 +17,8 @@ export interface CardCall {
   tenant: string;
   search: string;
   rpc?: RpcCall;
+  /** Set if it is a request for the well-known card of a private agent. */
+  isDiscovery?: true;
 }
 
 /** What matters of a JSON-RPC request for the card. */
@@ -32,27 +30,18 @@ export interface RpcCall {
 
 /** Answers calls for the extended card. No answer from here may be stored by any cache. */
 export class ExtendedRoutes {
-  readonly #cards: TenantCards;
   readonly #headers: Record<string, string>;
   readonly #rpcInit: ResponseInit;
   readonly #versions: ReadonlySet<string>;
 
   constructor(
-    private readonly config: Config,
-    private readonly gate: Gate,
-    replica: Replica,
+    private readonly agent: ServedAgent,
+    private readonly door: Door,
+    private readonly cards: TenantCards,
   ) {
-    this.#cards = new TenantCards(config, replica);
-    const vary = credentialHeaders(config.schemes).join(", ");
-    this.#headers = {
-      "content-type": "application/json",
-      "cache-control": NO_STORE,
-      "cdn-cache-control": "no-store",
-      ...(vary && { vary }),
-      ...OPEN_CORS,
-    };
+    this.#headers = door.headers;
     this.#rpcInit = { headers: new Headers(this.#headers) };
-    const older = config.card.supportedInterfaces
+    const older = agent.card.supportedInterfaces
       .filter((entry) => generationOf(entry) === "0.3")
       .map((entry) => entry.protocolVersion);
     this.#versions = new Set(older.length > 0 ? ["1.0", "0.3", ...older] : ["1.0"]);
@@ -61,21 +50,23 @@ export class ExtendedRoutes {
   async handle(request: Request, call: CardCall, visit: Visit): Promise<Response> {
     const { rpc, search, generation } = call;
     const id = rpc?.id;
-    const refuse = (refusal: Refusal): Response => this.#refuse(refusal, id, request);
-    const fault = this.#faultOf(request, call);
-    if (fault) return a2aError(fault, id, this.#headers);
+    const refuse = (refusal: Refusal): Response => this.door.refuse(refusal, id, request);
+    const fault = call.isDiscovery ? undefined : this.#faultOf(request, call);
+    // A stranger learns nothing of a private agent, not even which versions it speaks.
+    if (fault && !this.agent.private) return a2aError(fault, id, this.#headers);
 
-    const values = this.config.schemes.map(({ carrier }) => presentedAt(carrier, request, search));
-    if (!values.some(Boolean)) return refuse({ status: 401, reason: "no credential" });
-    const grant = await this.gate.admit(values, visit).catch(asRefusal);
+    const grant = await this.door.admit(request, search, visit);
     if ("status" in grant) return refuse(grant);
-    const card = await this.#cards.cardFor(grant, generation).catch(asRefusal);
+    if (fault) return a2aError(fault, id, this.#headers);
+    const card = await this.cards.cardFor(this.agent, grant, generation).catch(asRefusal);
     if ("status" in card) return refuse(card);
     if (!this.#routesTo(grant.id, card, call))
       return refuse({ status: 403, reason: "the tenant parameter is not the caller's" });
+    if (card.body === undefined && call.isDiscovery)
+      return this.handle(request, { ...call, generation: "1.0" }, visit);
     if (card.body === undefined) return a2aError("VERSION_NOT_SUPPORTED", id, this.#headers);
 
-    logIssue(grant.id, card, generation, request);
+    logIssue(this.agent.name, grant.id, card, generation, request);
     const echo = echoExtensions(request, generation, card);
     if (rpc) {
       const body = card.body.inRpcAnswer(rpc.id);
@@ -91,8 +82,8 @@ export class ExtendedRoutes {
   /** What is wrong with a call whoever makes it. */
   #faultOf(request: Request, { rpc, search, generation }: CardCall): Reason | undefined {
     if (rpc?.fault) return rpc.fault;
-    if (!this.config.card.capabilities.extendedAgentCard) return "UNSUPPORTED_OPERATION";
-    if (this.config.schemes.length === 0) return "EXTENDED_AGENT_CARD_NOT_CONFIGURED";
+    if (!this.agent.card.capabilities.extendedAgentCard) return "UNSUPPORTED_OPERATION";
+    if (this.agent.schemes.length === 0) return "EXTENDED_AGENT_CARD_NOT_CONFIGURED";
     const version = requestedVersion(request, search)?.replace(/^(\d+\.\d+)\.\d+$/, "$1") ?? generation;
     return this.#versions.has(version) && this.#versions.has(generation)
       ? undefined
@@ -103,40 +94,8 @@ export class ExtendedRoutes {
   #routesTo(tenant: string, { routes }: TenantCard, { tenant: segment, search, rpc }: CardCall): boolean {
     const named = [rpc?.tenant, segment, ...(search ? new URLSearchParams(search).getAll("tenant") : [])];
     const isPublicRoute = (name: string): boolean =>
-      this.config.card.supportedInterfaces.some((entry) => entry.tenant === name);
+      this.agent.card.supportedInterfaces.some((entry) => entry.tenant === name);
     return named.every((name) => !name || name === tenant || routes.includes(name) || isPublicRoute(name));
-  }
-
-  #refuse(
-    { status, reason, scopes, retryAfter = 5 }: Refusal,
-    id: Json | undefined,
-    request: Request,
-  ): Response {
-    const [address, relayedFor] = ["cf-connecting-ip", RELAY_HEADERS.address].map(
-      (name) => request.headers.get(name) ?? undefined,
-    );
-    warn("card.refused", { status, reason, address, relayedFor });
-    const headers = { ...this.#headers };
-    if (status === 401) headers["www-authenticate"] = this.#challenges(request);
-    if (scopes)
-      headers["www-authenticate"] =
-        `Bearer error="insufficient_scope", scope="${scopes.join(" ").replace(/[^ !#-[\]-~]/g, "")}"`;
-    if (status === 429 || status === 503) headers["retry-after"] = String(retryAfter);
-    return a2aError(REASON_BY_STATUS[status], id, headers);
-  }
-
-  /** RFC 6750: Bearer first, since many clients read only one, and no error code unless a token was sent. */
-  #challenges(request: Request): string {
-    const carriers = this.config.schemes.map(({ carrier }) => carrier);
-    const bearer = carriers.find((carrier) => carrier.in === "authorization" && carrier.name === "bearer");
-    const challenges = (bearer ? [bearer, ...carriers] : carriers).map((carrier) => {
-      if (carrier.in === "tls") return 'ClientCertificate realm="a2a"';
-      if (carrier.in !== "authorization")
-        return `ApiKey in="${carrier.in}", name="${encodeURIComponent(carrier.name)}"`;
-      if (carrier.name === "basic") return 'Basic realm="a2a"';
-      return `Bearer realm="a2a"${presentedAt(carrier, request, "") && ', error="invalid_token"'}`;
-    });
-    return [...new Set(challenges)].join(", ");
   }
 }
 
@@ -152,6 +111,7 @@ const CLIENTS_LOGGED = 16;
 
 /** One line for each client that an isolate gives a signed card to, and none when that client comes back for the same. */
 function logIssue(
+  agent: string,
   tenant: string,
   { digest, clients }: TenantCard,
   version: Generation,
@@ -160,11 +120,7 @@ function logIssue(
   const client = request.headers.get("user-agent")?.slice(0, 100) ?? "";
   if (clients.includes(client) || clients.length === CLIENTS_LOGGED) return;
   clients.push(client);
-  log("card.issued", { tenant, digest, version, client });
-}
-
-function asRefusal(error: unknown): Refusal {
-  return error instanceof Outage ? error : { status: 500, reason: bug(error).message };
+  log("card.issued", { agent, tenant, digest, version, client });
 }
 
 /** The requested extensions that the caller's card declares, by exact match. */

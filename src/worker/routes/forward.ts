@@ -1,9 +1,11 @@
 import { Problem } from "../../api/problem.ts";
-import type { Config } from "../../config/config.ts";
+import type { ServedAgent } from "../../config/config.ts";
+import { originOf } from "../../config/config.ts";
 import { messageOf, warn } from "../../store/log.ts";
 import { presentedAt } from "../auth/credentials.ts";
 import type { Visit } from "../visit.ts";
 import { notFound, problemResponse } from "./responses.ts";
+import { Translation } from "./translation.ts";
 
 /** Marks what this Worker sent, so that a request that comes back is not sent round again. */
 const MARK = "cardseal-forwarded";
@@ -14,7 +16,7 @@ export interface Upload {
   signal?: AbortSignal;
 }
 
-type Forward = (
+export type Forward = (
   request: Request,
   path: string,
   search: string,
@@ -23,23 +25,26 @@ type Forward = (
 ) => Promise<Response>;
 
 /** Passes requests to the agent, streamed both ways. It does not authenticate them: the agent does. */
-export function forwarderFor(config: Config): Forward {
-  const { upstream, carriers } = config;
-  const site = new URL(config.url);
-  const hosts = [site.host, ...(upstream && upstream !== "route" ? [new URL(upstream).host] : [])];
+export function forwarderFor(agent: ServedAgent): Forward {
+  const { upstream, carriers } = agent;
+  if (!upstream) return async () => notFound();
+  const site = new URL(agent.url);
+  const isRoute = upstream.origin === "route";
+  const origin = originOf(agent) ?? "";
+  const translate = new Translation(site, origin, upstream.path);
 
   return async (request, path, search, { body, signal }, visit) => {
+    const inner = translate.inward(path);
     // On any host but the zone's, there is no origin behind the Worker to fall through to.
-    if (upstream === undefined || (upstream === "route" && new URL(request.url).host !== site.host))
-      return notFound();
+    if (inner === undefined || (isRoute && new URL(request.url).host !== site.host)) return notFound();
     const { method, headers } = request;
-    if (headers.get(MARK) === config.url) {
+    if (headers.get(MARK) === agent.url) {
       return problemResponse(
         new Problem(508, "loop", "upstream leads back to this Worker. Point it at the agent itself.").body,
       );
     }
-    // `path` is joined as text and starts with a slash, so it cannot change the host.
-    const outgoing = new Request(upstream === "route" ? request.url : upstream + path + search, {
+    // The path is joined as text and starts with a slash, so it cannot change the host.
+    const outgoing = new Request(origin + inner + search, {
       method,
       headers,
       // The runtime sends no body with these two, not even an empty one.
@@ -52,7 +57,7 @@ export function forwarderFor(config: Config): Forward {
     });
     // In that mode the runtime would add `no-cache`, and Express would then never answer 304.
     if (!headers.has("cache-control")) outgoing.headers.set("cache-control", "max-age=0");
-    outgoing.headers.set(MARK, config.url);
+    outgoing.headers.set(MARK, agent.url);
     outgoing.headers.set("x-forwarded-host", site.host);
     outgoing.headers.set("x-forwarded-proto", site.protocol.slice(0, -1));
     outgoing.headers.delete("forwarded");
@@ -66,10 +71,8 @@ export function forwarderFor(config: Config): Forward {
     }
     const response = new Response(answer.body, answer);
     for (const name of ["location", "content-location"]) {
-      const [, host = "", rest] =
-        /^(?:https?:)?\/\/([^/?#]+)(.*)$/is.exec(answer.headers.get(name) ?? "") ?? [];
-      if (hosts.includes(host.toLowerCase().replace(/:(80|443)$/, "")))
-        response.headers.set(name, site.origin + rest);
+      const address = answer.headers.get(name);
+      if (address !== null) response.headers.set(name, translate.outward(address));
     }
     const control = answer.headers.get("cache-control");
     if (control === null) response.headers.set("cache-control", "private");

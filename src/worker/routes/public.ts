@@ -1,25 +1,26 @@
 import { listsEtag } from "../../api/etag.ts";
 import { Problem } from "../../api/problem.ts";
-import type { Document, Publication } from "../../api/publication.ts";
+import type { Document } from "../../api/publication.ts";
+import { cardNames } from "../../api/publication.ts";
 import { KID_PREFIX } from "../../api/sync.ts";
 import { type Bytes, utf8 } from "../../base/bytes.ts";
 import { KiB } from "../../base/limits.ts";
 import { SECOND, seconds } from "../../base/time.ts";
-import { requestedVersion } from "../../card/calls.ts";
-import { WELL_KNOWN } from "../../card/urls.ts";
+import { takesHybrid } from "../../card/calls.ts";
+import { basePath, CATALOG, WELL_KNOWN } from "../../card/urls.ts";
 import type { Config } from "../../config/config.ts";
 import { maxAgeAt } from "../../keys/ring.ts";
 import { MASTER_KEY } from "../../keys/secrets.ts";
 import { PAGE_HEADERS, PAGE_VERSION, pageHtml } from "../../page/shell.ts";
 import { warn } from "../../store/log.ts";
+import type { Agent } from "../../tenants/site.ts";
 import type { Replica } from "../memory/replica.ts";
 import type { Visit } from "../visit.ts";
 import { failed, OPEN_CORS, problemResponse, refuseMethod } from "./responses.ts";
 
-export type DocumentName = keyof Publication["documents"] | "page";
-
 /** A document made ready to send, so that a request only copies it. */
 interface Prepared {
+  from: Document;
   bytes: Bytes;
   etag: string;
   maxAge: number;
@@ -28,45 +29,89 @@ interface Prepared {
   notModified: ResponseInit;
 }
 
+/** What one public address serves. It keeps each of its documents prepared. */
+export interface Resource {
+  /** Its document's name and, for a card, that of the hybrid. */
+  names: readonly [string, string?];
+  /** Set for the page, which is drawn from the card: the path of its agent. */
+  pageAt?: string;
+  headers?: Record<string, string>;
+  prepared: (Prepared | undefined)[];
+}
+
+const resourceOf = (names: Resource["names"], more?: Partial<Resource>): Resource => ({
+  names,
+  prepared: [],
+  ...more,
+});
+
 /** Serves the publication from memory. Nothing here signs or canonicalizes. */
 export class PublicRoutes {
-  /** By whole path. */
-  readonly #paths: ReadonlyMap<string, DocumentName>;
-  readonly #home: readonly string[];
-  #preparedFrom: Publication | undefined;
-  #prepared: Partial<Record<DocumentName, Prepared>> = {};
+  /** By whole path. Any host but those of `#otherHosts` stands for the site's. */
+  readonly #paths = new Map<string, Resource>();
+  readonly #otherHosts = new Map<string, Map<string, Resource>>();
+  readonly #cards = new Map<Agent, Resource>();
 
   constructor(
-    private readonly config: Config,
+    config: Config,
     private readonly replica: Replica,
   ) {
-    const { base } = config.routes;
-    this.#home = config.upstream ? [] : [base, `${base}/`];
-    const paths: [string, DocumentName][] = [
-      [WELL_KNOWN.card, "card"],
-      [WELL_KNOWN.olderCard, "card"],
-      [config.paths.jwks, "jwks"],
-      [WELL_KNOWN.keyHistory, "keyHistory"],
-      [WELL_KNOWN.page, "page"],
-    ];
-    this.#paths = new Map(paths.map(([path, name]) => [base + path, name]));
+    const site = new URL(config.url);
+    const serve = (base: string, path: string, resource: Resource): void => {
+      const url = new URL(base);
+      const paths = url.host === site.host ? this.#paths : (this.#otherHosts.get(url.host) ?? new Map());
+      if (url.host !== site.host) this.#otherHosts.set(url.host, paths);
+      paths.set(basePath(url) + path, resource);
+    };
+    const [jwks, keyHistory] = [resourceOf(["jwks"]), resourceOf(["keyHistory"])];
+    for (const { url } of [config, ...config.agents]) {
+      serve(url, config.paths.jwks, jwks);
+      serve(url, WELL_KNOWN.keyHistory, keyHistory);
+    }
+    if (config.hasCatalog) {
+      serve(
+        config.url,
+        CATALOG.ai,
+        resourceOf(["catalog"], { headers: { "content-type": "application/ai-catalog+json" } }),
+      );
+      serve(config.url, CATALOG.ard, resourceOf(["catalog"]));
+    }
+    for (const agent of config.agents.filter((each) => !each.private)) {
+      const names = cardNames(agent.name);
+      const card = resourceOf(names);
+      this.#cards.set(agent, card);
+      // Given the card's own URL, as the catalog has it, the JS SDK asks for the last of these.
+      for (const path of [WELL_KNOWN.card, WELL_KNOWN.olderCard, `/.well-known${WELL_KNOWN.card}`])
+        serve(agent.url, path, card);
+      const page = resourceOf([names[0]], { pageAt: agent.routes.base, headers: PAGE_HEADERS });
+      for (const path of [WELL_KNOWN.page, ...(agent.upstream ? [] : ["", "/"])])
+        serve(agent.url, path, page);
+    }
   }
 
   /** The page also stands at the root, where a POST may still be for a JSON-RPC interface. */
-  documentAt(path: string, request: Request): DocumentName | undefined {
-    return (
-      this.#paths.get(path) ?? (this.#home.includes(path) && request.method !== "POST" ? "page" : undefined)
-    );
+  resourceAt(host: string, path: string, request: Request): Resource | undefined {
+    const paths = (this.#otherHosts.size > 0 && this.#otherHosts.get(host)) || this.#paths;
+    const resource = paths.get(path);
+    return resource?.pageAt !== undefined && request.method === "POST" && !path.endsWith(WELL_KNOWN.page)
+      ? undefined
+      : resource;
   }
 
-  handle(name: DocumentName, request: Request, search: string, visit: Visit): Response | Promise<Response> {
+  /** Undefined for a private agent. */
+  cardOf(agent: Agent): Resource | undefined {
+    return this.#cards.get(agent);
+  }
+
+  handle(resource: Resource, request: Request, search: string, visit: Visit): Response | Promise<Response> {
     const now = Date.now();
     const refusal = refuseMethod(request);
     if (refusal) return refusal;
-    if (this.replica.hasPublication(visit, now)) return this.#respond(name, request, search, visit, now);
+    if (this.replica.knows(resource.names[0], visit, now))
+      return this.#respond(resource, request, search, visit, now);
     return this.replica
-      .awaitPublication(visit)
-      .then(() => this.#respond(name, request, search, visit, Date.now()));
+      .awaitDocument(resource.names[0], visit)
+      .then(() => this.#respond(resource, request, search, visit, Date.now()));
   }
 
   async #olderKey(kid: string, visit: Visit): Promise<Response> {
@@ -79,81 +124,75 @@ export class PublicRoutes {
   }
 
   #respond(
-    asked: DocumentName,
+    resource: Resource,
     request: Request,
     search: string,
     visit: Visit,
     now: number,
   ): Response | Promise<Response> {
-    const { publication, signing, isUnreachable } = this.replica;
-    if (publication === undefined || now >= publication.expiresAt) {
-      const cause = isUnreachable
-        ? "the store cannot be reached"
-        : signing
-          ? "publishing fails"
-          : `${MASTER_KEY} is missing, too short or wrong`;
-      const detail = `There is no card whose signatures are valid: ${cause}. \`cardseal status\` says more.`;
-      warn("card.refused", { status: 503, reason: cause });
-      return problemResponse(new Problem(503, "no_card", detail, { retryAfter: 10 }).body, OPEN_CORS);
-    }
-    const kid = asked === "keyHistory" ? /^\?kid=([\w-]{43})$/.exec(search)?.[1] : undefined;
-    if (kid && publication.documents.keyHistory.body.endsWith('"more":true}'))
-      return this.#olderKey(kid, visit).catch(failed);
-    // Most 1.0 clients name no version either, which is why the default is a card that both can read.
-    const isHybrid =
-      asked === "card" &&
-      publication.documents.hybrid &&
-      !/^1(\.|$)/.test(requestedVersion(request, search) ?? "");
-    const { bytes, etag, ok, notModified } = this.#prepare(isHybrid ? "hybrid" : asked, publication, now);
-    return isUnchanged(request.headers, etag, publication.modifiedAt)
-      ? new Response(null, notModified)
-      : new Response(bytes, ok);
-  }
+    const publication = this.replica.publication.current;
+    const [name, hybridName] = resource.names;
+    const document = publication?.documents[name];
+    if (!document || now >= publication.expiresAt) return this.#unavailable(now);
+    const kid = name === "keyHistory" ? /^\?kid=([\w-]{43})$/.exec(search)?.[1] : undefined;
+    if (kid && document.body.endsWith('"more":true}')) return this.#olderKey(kid, visit).catch(failed);
 
-  #prepare(name: DocumentName, publication: Publication, now: number): Prepared {
-    if (this.#preparedFrom !== publication) {
-      this.#preparedFrom = publication;
-      this.#prepared = {};
-    }
-    const kept = this.#prepared[name];
+    const hybrid = hybridName === undefined ? undefined : publication.documents[hybridName];
+    const isHybrid = hybrid !== undefined && takesHybrid(request, search);
+    const from = isHybrid ? hybrid : document;
     const maxAge = maxAgeAt(publication, now);
     // A burst of changes runs ahead of the clock, and RFC 9110 8.8.2.1 allows no date in the future.
-    const modifiedAt = Math.min(publication.modifiedAt, seconds(now) * SECOND);
-    if (kept?.maxAge === maxAge && kept.modifiedAt === modifiedAt) return kept;
-
-    const { body, etag } =
-      name === "page" ? this.#page(publication) : (publication.documents[name] as Document);
-    const shared = {
-      etag,
-      "last-modified": new Date(modifiedAt).toUTCString(),
-      "cache-control": `public, max-age=${maxAge}, must-revalidate`,
-      ...OPEN_CORS,
-      ...(publication.documents.hybrid && (name === "card" || name === "hybrid") && { vary: "A2A-Version" }),
-    };
-    const described = {
-      "content-type": "application/json",
-      "x-content-type-options": "nosniff",
-      ...(name === "page" && PAGE_HEADERS),
-    };
-    const ok = { headers: new Headers({ ...described, ...shared }) };
-    const prepared = {
-      bytes: kept?.bytes ?? utf8(body),
-      etag,
-      maxAge,
-      modifiedAt,
-      ok,
-      notModified: { status: 304, headers: new Headers(shared) },
-    };
-    this.#prepared[name] = prepared;
-    return prepared;
+    const modifiedAt = Math.min(from.modifiedAt, seconds(now) * SECOND);
+    let kept = resource.prepared[Number(isHybrid)];
+    if (kept?.from !== from || kept.maxAge !== maxAge || kept.modifiedAt !== modifiedAt) {
+      kept = prepare(resource, { from, maxAge, modifiedAt }, hybrid !== undefined);
+      resource.prepared[Number(isHybrid)] = kept;
+    }
+    return isUnchanged(request.headers, kept.etag, from.modifiedAt)
+      ? new Response(null, kept.notModified)
+      : new Response(kept.bytes, kept.ok);
   }
 
-  #page({ documents }: Publication): Document {
-    return {
-      body: pageHtml(JSON.parse(documents.card.body), this.config.routes.base),
-      etag: `"${PAGE_VERSION}${documents.card.etag.slice(1)}`,
-    };
+  #unavailable(now: number): Response {
+    const { publication, signing, isUnreachable } = this.replica;
+    const causes = [
+      [isUnreachable, "the store cannot be reached"],
+      [!signing, `${MASTER_KEY} is missing, too short or wrong`],
+      [
+        publication.serves("jwks", now),
+        "the Durable Object still runs an earlier config, or publishing fails",
+      ],
+    ] as const;
+    const [, cause = "publishing fails"] = causes.find(([applies]) => applies) ?? [];
+    const detail = `There is no card whose signatures are valid: ${cause}. \`cardseal status\` says more.`;
+    warn("card.refused", { status: 503, reason: cause });
+    return problemResponse(new Problem(503, "no_card", detail, { retryAfter: 10 }).body, OPEN_CORS);
   }
+}
+
+function prepare(
+  { pageAt, headers }: Resource,
+  version: Pick<Prepared, "from" | "maxAge" | "modifiedAt">,
+  hasHybrid: boolean,
+): Prepared {
+  const { from, maxAge, modifiedAt } = version;
+  const body = pageAt === undefined ? from.body : pageHtml(JSON.parse(from.body), pageAt);
+  const etag = pageAt === undefined ? from.etag : `"${PAGE_VERSION}${from.etag.slice(1)}`;
+  const shared = {
+    etag,
+    "last-modified": new Date(modifiedAt).toUTCString(),
+    "cache-control": `public, max-age=${maxAge}, must-revalidate`,
+    ...OPEN_CORS,
+    ...(hasHybrid && { vary: "A2A-Version" }),
+  };
+  const described = { "content-type": "application/json", "x-content-type-options": "nosniff", ...headers };
+  return {
+    ...version,
+    bytes: utf8(body),
+    etag,
+    ok: { headers: new Headers({ ...described, ...shared }) },
+    notModified: { status: 304, headers: new Headers(shared) },
+  };
 }
 
 /** RFC 9110 13.2.2: If-Modified-Since counts only without If-None-Match. */

@@ -1,0 +1,31 @@
+import type { Card } from "./types.ts";
+import { WELL_KNOWN } from "./urls.ts";
+
+export const CARD_MEDIA_TYPE = "application/a2a-agent-card+json";
+
+/** One document that meets both drafts: AI Catalog 0.9 and Agentic Resource Discovery (ARD) 0.91. */
+export function catalogOf(
+  hostname: string,
+  agents: readonly { name: string; url: string; card: Card }[],
+): object {
+  const [provider, another] = new Set(agents.flatMap(({ card }) => card.provider?.organization ?? []));
+  return {
+    specVersion: "0.9",
+    host: { displayName: (!another && provider) || hostname },
+    entries: agents.map(({ name, url, card }) => ({
+      identifier: `urn:air:${hostname}:agent:${name}`,
+      displayName: card.name,
+      description: card.description,
+      type: CARD_MEDIA_TYPE,
+      url: url + WELL_KNOWN.card,
+      representativeQueries: queriesOf(card),
+    })),
+  };
+}
+
+/** ARD wants two to five, or none. Each skill's first example comes before any skill's second. */
+function queriesOf({ skills }: Card): string[] | undefined {
+  const examples = [0, 1, 2, 3, 4].flatMap((i) => skills.flatMap(({ examples }) => examples?.[i] ?? []));
+  const queries = [...new Set(examples)].slice(0, 5);
+  return queries.length > 1 ? queries : undefined;
+}

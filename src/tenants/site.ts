@@ -1,0 +1,89 @@
+import type { JsonObject, Path } from "../base/json.ts";
+import { own } from "../base/json.ts";
+import type { ExtensionTerms } from "../card/rules/errors.ts";
+import type { Card } from "../card/types.ts";
+import type { Tenant } from "./schema.ts";
+
+/** One of the card's security requirements, in the config's words: each `auth` entry that it needs, with its scopes. */
+export type AuthRequirement = [scheme: string, scopes: string[]][];
+
+/** By claim, the values of which a token must have one. */
+export type ClaimValues = Record<string, (string | number | boolean)[]>;
+
+/** With `scope` or `claims`, it also applies to every caller who has all that they name. */
+export interface Profile {
+  scope?: string | undefined;
+  claims?: ClaimValues | undefined;
+}
+
+/** The name of the agent that a top-level `card` describes. */
+export const DEFAULT_AGENT = "default";
+
+/** What the config says of one agent: all that is needed to admit its callers and to make their cards. */
+export interface Agent {
+  name: string;
+  url: string;
+  /** The URLs that it has outside this environment and outside `cardseal dev`. An overlay's URLs under them move to `url`. */
+  movedFrom: string[];
+  /** Where its signatures say that their keys are. */
+  jku: string;
+  /** Only the tenants that name it may use it, and it has no public card. */
+  private: boolean;
+  card: Card;
+  /** By profile, for those profiles that change this agent's card. */
+  overlays: Record<string, JsonObject>;
+  /** The path of `url` without a slash at its end, and the paths of the interfaces that any tenant's card may have. */
+  routes: { base: string; rest: string[]; rpc: string[] };
+  /** A caller must meet one of these. An anonymous requirement is never among them. */
+  requirements: AuthRequirement[];
+}
+
+/** What the config says of all agents' cards alike. */
+export interface Terms {
+  /** Under `cardseal dev`, where http and private hosts are allowed. */
+  local: boolean;
+  profiles: Record<string, Profile>;
+  extensions: Record<string, ExtensionTerms>;
+  lint: { ignore: string[] };
+}
+
+/** What the config says of who the tenants are. */
+export interface TenantSettings {
+  tenants: Record<string, Tenant>;
+  unlistedTenants?: Tenant | undefined;
+  /** The `auth` entries that check tokens. */
+  tokenSchemes: string[];
+  /** The scheme under which a tenant's id is its subject. With two token schemes there is none, since their issuers could collide. */
+  subjectScheme?: string | undefined;
+}
+
+/** The agents of one Worker, and the tenants that they share. */
+export interface Site extends Terms, TenantSettings {
+  agents: Agent[];
+}
+
+export function mayUse({ agents }: Tenant, agent: Pick<Agent, "name" | "private">): boolean {
+  return agents ? Object.hasOwn(agents, agent.name) : !agent.private;
+}
+
+/** Whether tenants get cards of their own from it. */
+export function hasTenantCards(agent: Agent): boolean {
+  return agent.private || agent.card.capabilities.extendedAgentCard === true;
+}
+
+/** Where an agent's settings stand in the config, and where its overlay stands in a tenant. */
+export function placeOf(agent: string): Path {
+  return agent === DEFAULT_AGENT ? [] : ["agents", agent];
+}
+
+export function overlayFor(tenant: Tenant, agent: string): JsonObject | undefined {
+  return agent === DEFAULT_AGENT ? tenant.card : own(tenant.agents, agent)?.card;
+}
+
+/** A tenant's own overlays, by agent. */
+export function overlaysIn(tenant: Tenant): Record<string, JsonObject> {
+  const named = Object.entries(tenant.agents ?? {}).flatMap(([name, { card }]) =>
+    card ? [[name, card]] : [],
+  );
+  return { ...(tenant.card && { [DEFAULT_AGENT]: tenant.card }), ...Object.fromEntries(named) };
+}

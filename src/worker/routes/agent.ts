@@ -1,0 +1,93 @@
+import { CARD_CALLS, RELAY_HEADERS, takesHybrid } from "../../card/calls.ts";
+import { plainPath } from "../../card/paths.ts";
+import { WELL_KNOWN } from "../../card/urls.ts";
+import type { ServedAgent } from "../../config/config.ts";
+import type { Gate } from "../memory/gate.ts";
+import type { TenantCards } from "../memory/tenant-cards.ts";
+import type { Visit } from "../visit.ts";
+import { CardPaths } from "./card-paths.ts";
+import { Door } from "./door.ts";
+import { ExtendedRoutes } from "./extended.ts";
+import type { Forward, Upload } from "./forward.ts";
+import { forwarderFor } from "./forward.ts";
+import { peek } from "./peek.ts";
+import type { PublicRoutes } from "./public.ts";
+import { notFound, refuseMethod } from "./responses.ts";
+
+/** A request's path, as it was sent and as `plainPath` reads it, and its query. */
+export interface Target {
+  path: string;
+  plain: string;
+  search: string;
+}
+
+/** What all of an isolate's agents share. */
+export interface Shared {
+  publicRoutes: PublicRoutes;
+  gate: Gate;
+  cards: TenantCards;
+}
+
+/** Answers the requests for one agent: its cards in any spelling, and all that goes on to its origin. */
+export class AgentRoutes {
+  readonly #cardPaths: CardPaths;
+  readonly #door: Door;
+  readonly #extended: ExtendedRoutes;
+  readonly #forward: Forward;
+  readonly #relayPath: string;
+
+  constructor(
+    private readonly agent: ServedAgent,
+    private readonly shared: Shared,
+  ) {
+    this.#cardPaths = new CardPaths(agent.routes);
+    this.#door = new Door(agent, shared.gate);
+    this.#extended = new ExtendedRoutes(agent, this.#door, shared.cards);
+    this.#forward = forwarderFor(agent);
+    this.#relayPath = agent.routes.base + CARD_CALLS["1.0"].path;
+  }
+
+  async handle(request: Request, target: Target, visit: Visit): Promise<Response> {
+    // Beside an agent, the interface's path is not routed here, so the relay names it in a header.
+    const relayed = target.path === this.#relayPath ? request.headers.get(RELAY_HEADERS.path) : null;
+    const { path, plain } = relayed === null ? target : { path: relayed, plain: plainPath(relayed) };
+    const [{ method }, { search }] = [request, target];
+
+    const cardPath = this.#cardPaths.card(method, path, plain);
+    if (cardPath?.kind === "public") return this.#wellKnownCard(request, search, visit);
+    if (cardPath?.kind === "stray")
+      return notFound(
+        this.agent.private ? undefined : `This agent's card is at ${this.agent.url}${WELL_KNOWN.card}.`,
+      );
+    if (cardPath)
+      return refuseMethod(request) ?? this.#extended.handle(request, { ...cardPath, search }, visit);
+
+    const tenant = method === "POST" ? this.#cardPaths.rpc(path, plain) : undefined;
+    const body =
+      tenant === undefined ? ({ body: request.body } satisfies Upload) : await peek(request, visit);
+    if ("rpc" in body)
+      return this.#extended.handle(request, { ...body, tenant: tenant ?? "", search }, visit);
+    if (relayed !== null)
+      return notFound("The relayed call is not at the path of any interface in the card.");
+    // The runtime has resolved the plain dot segments. Those that are left could lead an origin into another agent.
+    if (/\/\.\.?\//.test(plain)) return notFound();
+    // Whatever a private agent's origin answers may give the agent away.
+    if (this.agent.private && this.agent.upstream) {
+      const verdict = await this.#door.admit(request, search, visit);
+      if ("status" in verdict)
+        return this.#door.refuse(verdict, tenant === undefined ? undefined : null, request);
+    }
+    return this.#forward(request, path, search, body, visit);
+  }
+
+  #wellKnownCard(request: Request, search: string, visit: Visit): Response | Promise<Response> {
+    const { publicRoutes } = this.shared;
+    const card = publicRoutes.cardOf(this.agent);
+    if (card) return publicRoutes.handle(card, request, search, visit);
+    const generation = takesHybrid(request, search) ? "0.3" : "1.0";
+    return (
+      refuseMethod(request) ??
+      this.#extended.handle(request, { generation, tenant: "", search, isDiscovery: true }, visit)
+    );
+  }
+}
