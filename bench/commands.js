@@ -3,21 +3,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { stringify } from "yaml";
+import { coldStarts } from "./cold-start.js";
 import { cardOf, ids, keyOf, tenantOf } from "./inputs.js";
-import { median } from "./load.js";
 import { inTurns, ms, table, times, whole } from "./report.js";
-import {
-  BIN,
-  bundle,
-  CARD,
-  ROOT,
-  SECRETS,
-  SERVER_CORE,
-  scratch,
-  settingsFor,
-  startCardseal,
-} from "./servers.js";
-import { freePort, startWorkerd } from "./workerd.js";
+import { BIN, bundle, CARD, ROOT, SECRETS, scratch, settingsFor, startCardseal } from "./servers.js";
 
 /** Runs node, and fails unless it exits with `expected`. */
 export function node(args, cwd, expected = 0) {
@@ -43,23 +32,7 @@ export async function startUp(issuer) {
   const bare = `import { DurableObject } from "cloudflare:workers";
     export class CardStore extends DurableObject { read() { return this.ctx.storage.sql.exec("CREATE TABLE IF NOT EXISTS t (a); SELECT count(*) FROM t").one(); } }
     export default { fetch: async (_, env) => Response.json(await env.CARDSEAL_STORE.getByName("a").read()) };`;
-  const peers = [script, bare].map((text) => ({ text, dir: scratch(), taken: [] }));
-  for (let round = 0; round < 12; round++) {
-    for (const { text, dir, taken } of peers) {
-      const [port, start] = [await freePort(), performance.now()];
-      const server = await startWorkerd({
-        dir,
-        port,
-        modules: { "bundle.js": text },
-        secrets: SECRETS,
-        prefix: SERVER_CORE,
-      });
-      await (await fetch(server.url + CARD)).json();
-      if (round > 0) taken.push(performance.now() - start);
-      await server.stop();
-    }
-  }
-  const [ours, theirs] = peers.map(({ taken }) => median(taken));
+  const [ours, theirs] = (await coldStarts([{ script }, { script: bare }], CARD)).map(({ total }) => total);
   row(
     "from starting workerd to the first card; the peer is a bare Worker with a Durable Object",
     ms(ours),

@@ -1,13 +1,13 @@
 // One site with 200 agents of 10 KB, against a site with one.
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { coldStarts } from "./cold-start.js";
 import { node } from "./commands.js";
 import { race, ratesTable } from "./http.js";
 import { cardOf, ids, tenantOf } from "./inputs.js";
-import { call, median } from "./load.js";
-import { inTurns, ms, table, timed, times } from "./report.js";
-import { BIN, bundle, CARD, SECRETS, SERVER_CORE, scratch, settingsFor, startCardseal } from "./servers.js";
-import { freePort, startWorkerd } from "./workerd.js";
+import { call } from "./load.js";
+import { inTurns, ms, table, times } from "./report.js";
+import { BIN, bundle, CARD, settingsFor, startCardseal } from "./servers.js";
 
 const namesOf = (count) => Array.from({ length: count }, (_, i) => `desk${i}`);
 
@@ -26,9 +26,6 @@ function siteOf(count) {
   }
   return { files, more: { agents, profiles: { pro: {} } } };
 }
-
-/** The CPU time that a process has used, in milliseconds. */
-const cpuOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/schedstat`, "utf8").split(" ")[0]) / 1e6;
 
 export async function fleet(issuer) {
   const [many, one] = [siteOf(200), siteOf(1)];
@@ -56,39 +53,13 @@ export async function fleet(issuer) {
   compare("`check --live`, 10,000 tenants", await both(1, (server) => at(server, "check --live")));
 
   const bare = { script: "export default { fetch: () => new Response() };", hasStore: false };
-  const peers = [
-    ...[many, one].map(({ files, more }) =>
-      bundle(settingsFor(undefined, issuer.url, more), undefined, files),
-    ),
-    bare,
-  ].map((peer) => ({ ...peer, dir: scratch(), cpu: [], first: [], whole: [] }));
-  for (let round = 0; round < 12; round++) {
-    for (const { script, hasStore, dir, cpu, first, whole } of peers) {
-      const [port, began] = [await freePort(), performance.now()];
-      const server = await startWorkerd({
-        dir,
-        port,
-        modules: { "bundle.js": script },
-        secrets: SECRETS,
-        prefix: SERVER_CORE,
-        hasStore,
-      });
-      const used = cpuOf(server);
-      const waited = await timed(async () => (await fetch(`${server.url}/desk0${CARD}`)).text());
-      for (const [list, value] of round > 0
-        ? [
-            [cpu, used],
-            [first, waited],
-            [whole, performance.now() - began],
-          ]
-        : [])
-        list.push(value);
-      await server.stop();
-    }
-  }
-  const mediansOf = (name) => peers.map((peer) => median(peer[name]));
+  const bundles = [many, one].map(({ files, more }) =>
+    bundle(settingsFor(undefined, issuer.url, more), undefined, files),
+  );
+  const starts = await coldStarts([...bundles, bare], `/desk0${CARD}`);
+  const mediansOf = (name) => starts.map((each) => each[name]);
   const [ofMany, ofOne, ofWorkerd] = mediansOf("cpu");
   compare("CPU to start the Worker, beyond a bare one's", [ofMany - ofWorkerd, ofOne - ofWorkerd]);
   compare("the first card of a cold isolate and a cold object", mediansOf("first"));
-  compare("from starting workerd to that card", mediansOf("whole"));
+  compare("from starting workerd to that card", mediansOf("total"));
 }

@@ -78,6 +78,24 @@ test.each([
     ),
     "path-clash agents.billing.url",
   ],
+  [
+    "an agent on another's tenant segment",
+    fleet(
+      {},
+      { card: card({ supportedInterfaces: [{ ...endpoint("HTTP+JSON", "1.0", ""), tenant: "billing" }] }) },
+    ),
+    "path-clash agents.billing.url",
+  ],
+  [
+    "an interface that has no place at the origin",
+    fleet(named("x", { card: agentCard("x", `${ORIGIN}/api`), upstream: { origin: ORIGIN_A, path: "/" } })),
+    "path-clash agents.x.card.supportedInterfaces.0.url",
+  ],
+  [
+    "an overlay that can never apply",
+    fleet({}, { card: card(), tenants: { a: { disabled: true, card: {}, agents: {} } } }),
+    "unused-overlay tenants.a.card",
+  ],
   ["a name that is no path", fleet(named("Bad Name")), "wrong-type agents.Bad Name"],
   ["the top-level agent's name", fleet(named("default")), "wrong-type agents.default"],
   ["201 agents", fleet(many(198)), "limit agents"],
@@ -207,6 +225,17 @@ describe("an environment", () => {
         staging(),
       ),
       "other-environment agents.x.profiles.pro.card.supportedInterfaces.0.url",
+    ],
+    [
+      fleet(
+        named("x", { profiles: { pro: { card: withInterface("https://{tenant.id}.x.cardseal.dev/a2a") } } }),
+        staging(),
+      ),
+      "other-environment agents.x.profiles.pro.card.supportedInterfaces.0.url",
+    ],
+    [
+      fleet(named("x", { card: agentCard("x", `${ORIGIN}/api`) }), staging({ url: `${ORIGIN}/staging` })),
+      "other-environment agents.x.card.supportedInterfaces.0.url",
     ],
     [fleet(named("x", { upstream: ORIGIN_A }), staging()), "shared-upstream agents.x.upstream"],
     [fleet({}, staging({ cache: { maxAge: "soon" } })), "wrong-type environments.staging.cache.maxAge"],

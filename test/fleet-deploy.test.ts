@@ -97,7 +97,7 @@ test("twelve agents in two environments take one config, two Workers and four se
       const open = await createResolver({ fetch }).resolve(url);
       expect(open.card.supportedInterfaces[0].url).toBe(`${base}/a2a`);
       const factory = new ClientFactory({
-        cardResolver: new DefaultAgentCardResolver({ fetchImpl: reach }),
+        cardResolver: new DefaultAgentCardResolver({ fetchImpl: fetch }),
         transports: [new JsonRpcTransportFactory({ fetchImpl: reach })],
       });
       for (const path of ["", undefined]) {
@@ -126,7 +126,10 @@ test("a wrangler environment that would build production's cards stops the build
     join(cwd, "cardseal.yaml"),
     "environments:\n  staging: { url: https://staging.cardseal.dev }\n",
   );
-  expect((await cli(["build"], { cwd })).code).toBe(0);
+  expect(await cli(["build"], { cwd })).toMatchObject({
+    code: 0,
+    all: expect.stringContaining("undeployed-environment"),
+  });
   appendFileSync(join(cwd, "wrangler.toml"), '[env.staging]\nroutes = ["staging.cardseal.dev/*"]\n');
   expect(await cli(["build"], { cwd })).toMatchObject({
     code: 1,

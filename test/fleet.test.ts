@@ -270,6 +270,8 @@ test("under load across agents, hosts and tenants, and through rotations, each c
   }
   await Promise.all(Array.from({ length: 24 }, work));
   expect(wrong.slice(0, 5)).toEqual([]);
+  for (const host of ["t1.desk.cardseal.dev", "support.cardseal.dev:8443", "support.cardseal.dev."])
+    expect(skillIds(await (await fetches[0](`https://${host}${CARD}`)).json()), host).toEqual(["of-support"]);
 });
 
 test("no anonymous answer gives a private agent away, and its tenants verify its card", async () => {
@@ -520,4 +522,13 @@ test("a store of 0.1.0 gains a second agent, with no change for the first one's 
     modifiedAt: expect.any(Number),
     documents: { card: { body: before[0], etag: before[1] }, jwks: { body: before[4] }, keyHistory: {} },
   });
+});
+
+test("a stored overlay may not point at another environment", async () => {
+  const environments = { staging: { url: "https://staging.cardseal.dev" } };
+  const site = await Site.start(fleetSettings({ tenants: {}, environments }), { deployed: true });
+  const agents = { billing: { card: { documentationUrl: "https://staging.cardseal.dev/docs" } } };
+  expect((await site.admin("PUT", "/tenants/n", { agents })).json.findings).toMatchObject([
+    { rule: "other-environment" },
+  ]);
 });

@@ -345,6 +345,8 @@ test("every rule has its cases here, or needs a store or a project and has them 
       "shared-upstream",
       "site-size",
       "unknown-agent",
+      "unused-overlay",
+      "undeployed-environment",
       "upstream-overlap",
     ].sort(),
   ).toEqual(RULES.map(({ id }) => id).sort());

@@ -20,7 +20,10 @@ export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
 }
 
 /** A map whose names the user chooses. zod would drop `__proto__` without a word. */
-export function named<Value extends z.ZodType>(value: Value): z.ZodType<Record<string, z.output<Value>>> {
+export function named<Value extends z.ZodType>(
+  value: Value,
+  form?: string,
+): z.ZodType<Record<string, z.output<Value>>> {
   return z.preprocess(
     (input, context) => {
       const message = "another name than __proto__";
@@ -28,12 +31,14 @@ export function named<Value extends z.ZodType>(value: Value): z.ZodType<Record<s
         context.issues.push({ code: "custom", input, path: ["__proto__"], message });
       return input;
     },
-    z.record(z.string(), value),
+    z.record(z.string(), value, form),
   );
 }
 
 export function reportUnknownKey(key: string, known: string[], path: Path, report: Report): void {
-  const fix = didYouMean(key, known) ?? `Remove it. The keys here are: ${known.join(", ")}.`;
+  const fix =
+    didYouMean(key, known) ??
+    `Move it to where it belongs, or remove it. The keys here are: ${known.join(", ")}.`;
   report.add(UNKNOWN_KEY, [...path, key], `Unknown key ${quote(key)}.`, fix);
 }
 

@@ -93,6 +93,8 @@ export function isUnder(url: URL, base: URL): boolean {
 export const WELL_KNOWN = {
   card: "/.well-known/agent-card.json",
   olderCard: "/.well-known/agent.json",
+  /** What the JS SDK asks for when it is given the card's own URL, as the catalog has it. */
+  cardFromCard: "/.well-known/.well-known/agent-card.json",
   jwks: "/.well-known/jwks.json",
   keyHistory: "/.well-known/agent-card-keys.json",
   page: "/.well-known/agent-card.html",

@@ -4,7 +4,7 @@ import { isError } from "../base/findings.ts";
 import type { JsonObject } from "../base/json.ts";
 import { isObject, quote, sameJson, valueAt } from "../base/json.ts";
 import type { Card } from "../card/types.ts";
-import { siteUrlIn } from "../config/environments.ts";
+import { agentsIn, environmentsIn, siteUrlIn } from "../config/environments.ts";
 import { Failure } from "./exit.ts";
 import { fileNamed } from "./files/config-file.ts";
 import { place } from "./files/placed.ts";
@@ -21,12 +21,13 @@ import { present, print, say } from "./terminal.ts";
 export interface Found {
   card: Card | undefined;
   upstream: string | undefined;
+  private: boolean;
   from: URL | undefined;
 }
 
 /** The card to write for an agent at `url`. Behind an upstream, its own URLs become the public ones. */
 export function cardAt(url: string, name: string, { card, upstream, from }: Found): Card {
-  if (!card) return starterCard(new URL(url));
+  if (!card) return starterCard(new URL(url), name);
   return upstream ? withPublicUrls(card, url, upstreamFor(name, upstream), from) : card;
 }
 
@@ -51,7 +52,14 @@ export async function addAgent(
     );
 
   const url = ownUrl ?? `${site}/${name}`;
-  const entry = agentEntry(name, found.upstream, ownUrl);
+  const rival = agentsIn(config).find((agent) => agent.url === url);
+  if (rival)
+    throw new Failure(
+      "bad",
+      `The agent ${quote(rival.name)} is at ${url} already. Pass another --url.`,
+      "agent_exists",
+    );
+  const entry = agentEntry(name, found, ownUrl);
   const text = (/\.json$/i.test(configFile) ? withAgentInJson : withAgentInYaml)(source.text, name, entry);
   const expected = { ...config, agents: { ...(config.agents as JsonObject), [name]: entry } };
   if (!sameJson((await parseSource(configFile, Buffer.from(text))).value, expected)) {
@@ -70,6 +78,8 @@ export async function addAgent(
       `The agent ${name} will be published under ${url}/.${toMend.length > 0 ? " Mend this before you deploy:" : ""}`,
     );
     showFindings(toMend);
+    for (const env of environmentsIn(config))
+      say(`\`cardseal check --env ${env}\` says what that environment needs for it.`);
   });
 }
 

@@ -123,6 +123,13 @@ export class Impact {
       if (what)
         report.add(TENANT_LEAVES, ["agents", agent], `The agent ${quote(agent)} ${what}. ${loss}`, fix);
       else if (losers.count > 0) report.add(TENANT_LEAVES, ["tenants"], loss, fix);
+      if (before.private && after && !after.private)
+        report.add(
+          TENANT_LEAVES,
+          ["agents", agent],
+          `The agent ${quote(agent)} would become public, and open to every tenant that has no agents.`,
+          "If you did not mean that, set private: true.",
+        );
       const diff = after && diffCards(before.card, after.card);
       for (const { breaking, message } of !diff || diff.acceptable || mayBreak ? [] : diff.changes)
         if (breaking) report.add(BREAKING_CHANGE, [...placeOf(agent), "card", "version"], message);

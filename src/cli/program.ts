@@ -66,6 +66,7 @@ function defineAuthoring(program: Command): void {
     .argument("[dir]", "where to write it", ".")
     .option("--card <file|url>", "start from a card file or a live agent")
     .option("--agent <name>", "put the agent under agents, at /NAME of the site; in a project, add it")
+    .option("--private", "with --agent: only the tenants that name it may see it or use it")
     .option("--url <url>", "the agent's public address; with --agent in a new project, the site's")
     .option(
       "--upstream <origin|route>",

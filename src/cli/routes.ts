@@ -35,6 +35,7 @@ export function neededRoutes({ url: site, paths, hasCatalog, agents }: Routed): 
     return [
       need(url, WELL_KNOWN.card, "/.well-known/agent-card"),
       ...[WELL_KNOWN.olderCard, paths.jwks, CARD_CALLS["1.0"].path].map((path) => need(url, path)),
+      ...(hasCatalog ? [need(url, WELL_KNOWN.cardFromCard)] : []),
       ...interfaces
         .filter((each) => `${each}/`.startsWith(`${url}/`))
         .map((each) => need(url, each.slice(url.length))),

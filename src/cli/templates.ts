@@ -14,6 +14,7 @@ export interface Answers {
   name: string | undefined;
   /** Undefined to run beside the agent. */
   upstream: string | undefined;
+  private: boolean;
   /** Whether the Worker takes over the host's DNS record, instead of running on a route. */
   customDomain: boolean;
   card: Card;
@@ -34,14 +35,23 @@ export function upstreamFor(name: string | undefined, upstream: string | undefin
 }
 
 /** An agent's settings, in an order that reads well. `url` is for one that is not at `/NAME`. */
-export function agentEntry(name: string | undefined, upstream: string | undefined, url?: string): JsonObject {
-  const forwardsTo = upstreamFor(name, upstream);
-  return { ...(url && { url }), card: `./${cardFileOf(name)}`, ...(forwardsTo && { upstream: forwardsTo }) };
+export function agentEntry(
+  name: string | undefined,
+  answers: Pick<Answers, "upstream" | "private">,
+  url?: string,
+): JsonObject {
+  const upstream = upstreamFor(name, answers.upstream);
+  return {
+    ...(url && { url }),
+    card: `./${cardFileOf(name)}`,
+    ...(answers.private && { private: true }),
+    ...(upstream && { upstream }),
+  };
 }
 
-export function starterCard(url: URL): Card {
+export function starterCard(url: URL, name = "My agent"): Card {
   return {
-    name: "My agent",
+    name,
     description: "Say what your agent does, and what it does not do.",
     version: "0.1.0",
     supportedInterfaces: [
@@ -82,8 +92,9 @@ const PROFILE = `# profiles:
 #     card:
 #       skills: [{ id: bulk, name: Bulk, description: Handles many requests at once., tags: [bulk], examples: [Do these ten] }]`;
 
-export function configFile({ url, name, upstream, card, isStarter }: Answers, schema: string): string {
-  const entry = agentEntry(name, upstream);
+export function configFile(answers: Answers, schema: string): string {
+  const { url, name, card, isStarter } = answers;
+  const entry = agentEntry(name, answers);
   const auth = ["auth:", ...authLines(card)];
   const access = isStarter
     ? ["# How to check each security scheme that the card declares.", ...auth]

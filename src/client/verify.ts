@@ -199,7 +199,7 @@ function checkClaims(
         : `the card of the tenant ${quote(asText(aud) || JSON.stringify(aud))}`;
     const expected =
       tenant === undefined
-        ? "a public card was expected. If that tenant is you, pass it as the tenant"
+        ? "a public card was expected. If that tenant is you, pass it as tenant, or as --tenant to a command"
         : `that of ${quote(tenant)} was expected`;
     throw new CardError("wrong_audience", `This is ${is}, but ${expected}.`);
   }

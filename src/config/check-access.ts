@@ -6,7 +6,13 @@ import { READING } from "../base/reading-rules.ts";
 import { checkTenant } from "../tenants/check.ts";
 import type { Composer } from "../tenants/composer.ts";
 import { Composers } from "../tenants/composer.ts";
-import { REMOVES_NOTHING, sharingDetector, UNKNOWN_AGENT, UNKNOWN_PROFILE } from "../tenants/rules.ts";
+import {
+  REMOVES_NOTHING,
+  sharingDetector,
+  UNKNOWN_AGENT,
+  UNKNOWN_PROFILE,
+  UNUSED_OVERLAY,
+} from "../tenants/rules.ts";
 import type { Tenant } from "../tenants/schema.ts";
 import { isTenantId, TENANT_ID_FORM } from "../tenants/schema.ts";
 import { placeOf } from "../tenants/site.ts";
@@ -29,7 +35,7 @@ export function checkAccess(site: Draft, report: Report): void {
 
   const check = (id: string | undefined, tenant: Tenant, path: Path): void => {
     report.include(path, slipsIn(tenant, id));
-    report.run([UNKNOWN_AGENT], { site, tenant }, path);
+    report.run([UNKNOWN_AGENT, UNUSED_OVERLAY], { site, tenant }, path);
     report.include([], checkTenant(id ?? SAMPLE, tenant, path, site, composers).map(naming(id)));
   };
   const detectSharing = sharingDetector(site.subjectScheme, report);

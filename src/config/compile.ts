@@ -12,7 +12,7 @@ import { hasPlaceholders, UNFILLED } from "../tenants/template.ts";
 import { readAgentCard } from "./agent-card.ts";
 import { checkAccess } from "./check-access.ts";
 import { type Config, type Draft, fetchedBy } from "./config.ts";
-import { agentsIn, asWrittenIn, inEnvironment } from "./environments.ts";
+import { agentsIn, asWrittenIn, inEnvironment, urlsOutside } from "./environments.ts";
 import type { ReadAgent } from "./resolve.ts";
 import { resolve } from "./resolve.ts";
 import { ENVIRONMENT_RULES } from "./rules/environments.ts";
@@ -57,9 +57,11 @@ export async function compileConfig(written: Json, { env, local }: CompileOption
   report.run(URL_RULES, { urls: ownUrls(sections), local: local !== undefined });
   const agents = readCards(sections, written, local !== undefined, report);
 
-  let draft = resolve(settings, agents);
-  report.run(SETTING_RULES, draft).run(ENVIRONMENT_RULES, { config: draft, written, env });
-  if (local) draft = await withKeys(resolve(settings, agents, local.origin), local.keyFor);
+  const outside = urlsOutside(written, env);
+  let draft = resolve(settings, agents, outside);
+  report.run(SETTING_RULES, draft);
+  if (!local) report.run(ENVIRONMENT_RULES, { config: draft, written, env });
+  if (local) draft = await withKeys(resolve(settings, agents, outside, local.origin), local.keyFor);
   // Under dev the agents have other paths, which may clash in other ways.
   report.run(local ? SETTING_RULES : PLATFORM_RULES, draft);
   // On a half-read section, these would report faults that are not there.

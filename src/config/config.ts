@@ -8,7 +8,6 @@ import type { Agent, Site, TenantSettings } from "../tenants/site.ts";
 import { DEFAULT_AGENT, overlayFor, placeOf } from "../tenants/site.ts";
 import { type Auth, parseAddress, type TokenAuth } from "./auth-schema.ts";
 import type { Settings } from "./schema.ts";
-import type { Mount } from "./sitemap.ts";
 
 /** What `cardseal build` hands to the Worker: the settings with every default filled in, and all that follows from them. */
 export interface Config extends Draft {
@@ -32,12 +31,18 @@ export interface Draft extends Site, Pick<Settings, "auth" | "admins" | "keys" |
 
 /** An agent, with what the Worker needs to route and to forward its requests. */
 export interface ServedAgent extends Agent {
-  /** Its URL, and each of its interfaces that is not under that. */
+  /** Its URL, and then each of its interfaces that is not under that. */
   mounts: Mount[];
   upstream?: Upstream | undefined;
   schemes: Scheme[];
   /** Every place where a credential for the agent may travel, whether cardseal checks it or not. */
   carriers: Carrier[];
+}
+
+/** An address, and all below it. Either part may have `ANY_SEGMENT` in it. */
+export interface Mount {
+  host: string;
+  path: string;
 }
 
 export interface Upstream {

@@ -1,5 +1,5 @@
 import type { Json, JsonObject, Path } from "../base/json.ts";
-import { asText, isObject, own, put, valueAt } from "../base/json.ts";
+import { asText, isObject, own, put, quote, valueAt } from "../base/json.ts";
 import { withoutSlash } from "../card/urls.ts";
 import { DEFAULT_AGENT } from "../tenants/site.ts";
 import { parseAddress } from "./auth-schema.ts";
@@ -62,4 +62,17 @@ export function agentsIn(config: JsonObject): WrittenAgent[] {
     };
   });
   return config.card === undefined ? named : [{ name: DEFAULT_AGENT, url: site, settings: config }, ...named];
+}
+
+/** The URL of the site and of each agent in every environment but one, with the words for that environment. */
+export function urlsOutside(written: JsonObject, env: string | undefined): { url: string; called: string }[] {
+  return [undefined, ...environmentsIn(written)]
+    .filter((name) => name !== env)
+    .flatMap((name) => {
+      const config = inEnvironment(written, name);
+      const called = name === undefined ? "the top-level environment" : `the environment ${quote(name)}`;
+      return [siteUrlIn(config), ...agentsIn(config).map(({ url }) => url)].flatMap((url) =>
+        url ? { url, called } : [],
+      );
+    });
 }

@@ -8,6 +8,7 @@ import type { AuthRequirement } from "../tenants/site.ts";
 import { DEFAULT_AGENT } from "../tenants/site.ts";
 import type { ServedAgent, Upstream } from "./config.ts";
 import { type Carrier, carrierOf, type Draft, overlaysOf, type Scheme } from "./config.ts";
+import type { urlsOutside } from "./environments.ts";
 import type { AgentSettings, Settings } from "./schema.ts";
 
 /** One agent of the config, with its card read. */
@@ -20,7 +21,12 @@ export interface ReadAgent extends Omit<AgentSettings, "card" | "url">, Pick<Rea
 }
 
 /** Works out, once at build, all that follows from the settings and the cards. `local` is the origin of `cardseal dev`. */
-export function resolve(settings: Settings, read: readonly ReadAgent[], local?: string): Draft {
+export function resolve(
+  settings: Settings,
+  read: readonly ReadAgent[],
+  outside: ReturnType<typeof urlsOutside>,
+  local?: string,
+): Draft {
   const { auth, admins, keys, cache, paths, extensions, lint, tenants, unlistedTenants } = settings;
   const site = new URL(settings.url);
   const url = (local ?? site.origin) + basePath(site);
@@ -35,6 +41,7 @@ export function resolve(settings: Settings, read: readonly ReadAgent[], local?: 
     name,
     chosenBy,
   ]);
+  const hosts = new Set<unknown>([settings, ...read].map((each) => new URL(each.url).host));
   const tokenSchemes = Object.keys(auth).filter((name) => "audience" in (auth[name] ?? {}));
   const scopes = [
     ...agents.flatMap(({ requirements }) => requirements.flat()).flatMap(([, needed]) => needed),
@@ -46,6 +53,9 @@ export function resolve(settings: Settings, read: readonly ReadAgent[], local?: 
     publicUrl: withoutSlash(site),
     local: local !== undefined,
     agents,
+    foreignHosts: Object.fromEntries(
+      outside.map(({ url, called }) => [new URL(url).host, called]).filter(([host]) => !hosts.has(host)),
+    ),
     hasCatalog: settings.agents !== undefined,
     profiles: Object.fromEntries(profiles),
     tokenSchemes,
@@ -91,7 +101,7 @@ function resolveAgent(read: ReadAgent, url: string, settings: Settings): ServedA
     carriers: distinct([...usual, ...declared]),
     routes: { base, rest: distinct([base, ...pathsOf("rest")]), rpc: distinct(pathsOf("rpc")) },
     mounts: distinct([
-      { host: address.host, path: base },
+      { host: address.hostname, path: base },
       ...elsewhere.map(({ host, path }) => ({ host, path })),
     ]),
     upstream: upstreamOf(read, url),

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import type { Report } from "../base/findings.ts";
+import { didYouMean } from "../base/findings.ts";
 import type { Json, JsonObject } from "../base/json.ts";
-import { isObject, quote } from "../base/json.ts";
+import { isObject, quote, valueAt } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { named, parseWith, reportUnknownKey } from "../base/parse.ts";
 import { READING } from "../base/reading-rules.ts";
@@ -110,6 +111,16 @@ function readNamedAgents(settings: Settings, report: Report): Sections["agents"]
         `${quote(name)} is the name of the agent of a top-level card.`,
         "Choose another name.",
       );
+      return [];
+    }
+    const meant =
+      valueAt(settings.agents as Json, [name, "card"]) === undefined &&
+      didYouMean(
+        name,
+        written.map((each) => each.name).filter((each) => each !== name),
+      );
+    if (meant) {
+      report.add(READING.missing, at, `The agent ${quote(name)} has no card.`, meant);
       return [];
     }
     const isNamed = parseWith(agentNameSchema, name, at, report);

@@ -1,15 +1,9 @@
 import { ANY_SEGMENT, plainPath, startsLike } from "../card/paths.ts";
-import { DEFAULT_AGENT } from "../tenants/site.ts";
+import type { Draft, ServedAgent } from "./config.ts";
 
-/** An address, and all below it. Either part may have `ANY_SEGMENT` in it. */
-export interface Mount {
-  host: string;
-  path: string;
-}
-
-interface Entry<A> {
+interface Entry {
   steps: string[];
-  agent: A;
+  agent: ServedAgent;
 }
 
 /** The segments of a path, however it is spelled. */
@@ -17,40 +11,51 @@ export function stepsOf(path: string): string[] {
   return plainPath(path).split("/").slice(1, -1);
 }
 
-/** Tells which agent a request is for. */
-export class Sitemap<A extends { name: string; mounts: readonly Mount[] }> {
+/** Tells which agent a request is for. A host is a name without a port. */
+export class Sitemap {
+  readonly siteHost: string;
+  /** The hosts of the agents' own URLs, but for the site's. */
+  readonly agentHosts: ReadonlySet<string>;
   /** By host, the longest path first. */
-  readonly #hosts = new Map<string, Entry<A>[]>();
+  readonly #hosts = new Map<string, Entry[]>();
   readonly #patterns: string[];
-  readonly #default: A | undefined;
 
-  constructor(
-    private readonly siteHost: string,
-    agents: readonly A[],
-  ) {
+  constructor({ url, agents }: Pick<Draft, "url" | "agents">) {
+    this.siteHost = new URL(url).hostname;
+    this.agentHosts = new Set(agents.map(homeOf).filter((host) => host !== this.siteHost));
     for (const agent of agents)
       for (const { host, path } of agent.mounts)
-        this.#hosts.set(host, [...(this.#hosts.get(host) ?? []), { steps: stepsOf(path), agent }]);
+        this.#hosts.set(host, (this.#hosts.get(host) ?? []).concat({ steps: stepsOf(path), agent }));
     for (const entries of this.#hosts.values()) entries.sort((a, b) => b.steps.length - a.steps.length);
     this.#patterns = [...this.#hosts.keys()].filter((host) => host.includes(ANY_SEGMENT));
-    this.#default = agents.find(({ name }) => name === DEFAULT_AGENT);
   }
 
-  /**
-   * `plain` comes from `plainPath`. What no agent has on this host is looked for on the site's, since a preview host or a
-   * proxy stands in for that. The top-level agent takes the rest.
-   */
-  agentAt(host: string, plain: string): A | undefined {
+  /** The host that this one stands for. An interface's host stands for its agent's, and a preview's or a proxy's for the site's. */
+  standsFor(host: string): string {
+    if (this.agentHosts.size === 0 || host === this.siteHost) return this.siteHost;
+    if (this.agentHosts.has(host)) return host;
+    const [first] = this.#entriesOn(host);
+    return first ? homeOf(first.agent) : this.siteHost;
+  }
+
+  /** `plain` comes from `plainPath`. */
+  agentAt(host: string, plain: string): ServedAgent | undefined {
     const steps = plain.split("/").slice(1, -1);
-    const on = (name: string): A | undefined =>
-      this.#hosts.get(name)?.find((entry) => startsLike(steps, entry.steps))?.agent;
-    let agent = on(host);
-    for (const pattern of this.#patterns) if (!agent && isSameHost(host, pattern)) agent = on(pattern);
-    return agent ?? on(this.siteHost) ?? this.#default;
+    const among = (entries: readonly Entry[] = []): Entry | undefined =>
+      entries.find((entry) => startsLike(steps, entry.steps));
+    return (among(this.#entriesOn(host)) ?? among(this.#hosts.get(this.standsFor(host))))?.agent;
+  }
+
+  #entriesOn(host: string): Entry[] {
+    const listed = this.#hosts.get(host);
+    if (listed || this.#patterns.length === 0) return listed ?? [];
+    const labels = host.split(".");
+    const fits = (pattern: string[]): boolean =>
+      pattern.length === labels.length && startsLike(labels, pattern);
+    return this.#patterns.flatMap((pattern) => (fits(pattern.split(".")) && this.#hosts.get(pattern)) || []);
   }
 }
 
-export function isSameHost(host: string, pattern: string): boolean {
-  const [labels, wanted] = [host.split("."), pattern.split(".")];
-  return labels.length === wanted.length && startsLike(labels, wanted);
+function homeOf({ mounts }: ServedAgent): string {
+  return mounts[0]?.host ?? "";
 }

@@ -37,7 +37,7 @@ export function endpointsOf(overlay: JsonObject, agent: Pick<Agent, "url" | "mov
           index,
           kind: binding === "JSONRPC" ? "rpc" : "rest",
           url,
-          host: open(url.host, "."),
+          host: open(url.hostname, "."),
           path: open(url.pathname, "/"),
         },
       ];

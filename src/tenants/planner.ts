@@ -7,9 +7,10 @@ import { accessChanges } from "./access-changes.ts";
 import { faultsOf, sharedCredentials } from "./check.ts";
 import type { Composers } from "./composer.ts";
 import type { Directory, Listing } from "./directory.ts";
+import { OTHER_ENVIRONMENT } from "./foreign-hosts.ts";
 import { UNANSWERED } from "./interfaces.ts";
 import { ended, merged, type TenantRecord, written } from "./record.ts";
-import { checkSize, REMOVES_NOTHING, sharingDetector, UNKNOWN_AGENT } from "./rules.ts";
+import { checkSize, REMOVES_NOTHING, sharingDetector, UNKNOWN_AGENT, UNUSED_OVERLAY } from "./rules.ts";
 import { type Tenant, tenantIdSchema, tenantSchema } from "./schema.ts";
 import { overlaysIn, placeOf } from "./site.ts";
 import { slipsIn } from "./slips.ts";
@@ -79,14 +80,15 @@ export function planChanges(changes: readonly Change[], { directory, composers, 
     const overlays = overlaysIn(tenant);
     const isAsStored = living && sameJson([overlaysIn(living), living.subjects], [overlays, tenant.subjects]);
     if (!isAsStored) report.include(path, slipsIn(tenant, living ? "" : id));
-    report.run([UNKNOWN_AGENT], { site, tenant, stored: living }, path);
+    report.run([UNKNOWN_AGENT, UNUSED_OVERLAY], { site, tenant, stored: living }, path);
     report.include(path, faultsOf(id, tenant, directory, composers, changing));
-    const rules = [REMOVES_NOTHING, ...(isAsStored ? [] : [UNANSWERED])].filter(
-      (rule) => !site.lint.ignore.includes(rule.id),
-    );
+    const rules: (typeof OTHER_ENVIRONMENT)[] = [
+      REMOVES_NOTHING,
+      ...(isAsStored ? [] : [UNANSWERED, OTHER_ENVIRONMENT]),
+    ].filter((rule) => !site.lint.ignore.includes(rule.id));
     for (const [name, overlay] of Object.entries(overlays)) {
       const agent = site.agents.find((each) => each.name === name);
-      if (agent) report.run(rules, { agent, overlay }, [...path, ...placeOf(name), "card"]);
+      if (agent) report.run(rules, { site, agent, overlay }, [...path, ...placeOf(name), "card"]);
     }
     detectSharing(id, tenant, path);
   }

@@ -49,7 +49,7 @@ export const REFUSALS = {
   otherAgent: {
     status: 403,
     reason: "the tenant may not use this agent",
-    fix: "Name the agent under the tenant's agents. A tenant that has agents may use only those, so name all that it needs.",
+    fix: "To admit the tenant here, name the agent under its agents. A tenant that has agents may use only those, so name all that it needs.",
   },
   missingScope: {
     status: 403,

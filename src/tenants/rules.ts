@@ -7,7 +7,7 @@ import type { Credential } from "./credentials.ts";
 import { credentialsOf } from "./credentials.ts";
 import type { Tenant } from "./schema.ts";
 import type { Agent, Site } from "./site.ts";
-import { DEFAULT_AGENT } from "./site.ts";
+import { DEFAULT_AGENT, mayUse } from "./site.ts";
 
 export const UNKNOWN_PROFILE: Rule = {
   id: "unknown-profile",
@@ -72,6 +72,17 @@ export const UNKNOWN_AGENT: Check<{ site: Site; tenant: Tenant; stored?: Tenant 
 
 export const NO_DEFAULT_AGENT =
   "This is for the agent of the top-level card, and the config has no such card.";
+
+export const UNUSED_OVERLAY: Check<{ tenant: Tenant }> = {
+  id: "unused-overlay",
+  level: "warning",
+  about: "A tenant has a `card`, which is for the top-level agent, and its `agents` leave that agent out.",
+  fix: "Add default: {} to its agents, or move the overlay under the agent that it is for.",
+  check({ tenant }, flag) {
+    if (tenant.card && !mayUse(tenant, { name: DEFAULT_AGENT, private: false }))
+      flag(["card"], "This overlay is for the top-level agent, which the tenant may not use.");
+  },
+};
 
 export const REMOVES_NOTHING: Check<{ agent: Agent; overlay: JsonObject }> = {
   id: "removes-nothing",

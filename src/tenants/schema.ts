@@ -37,11 +37,17 @@ export const agentNameSchema = z
   .regex(/^[a-z\d][a-z\d_-]{0,62}$/, "a name of up to 63 lower-case ASCII letters, digits, - and _");
 
 /** A map whose entries may be left empty, as in `acme:`. */
-export function entriesOf<Value extends z.ZodType>(value: Value): z.ZodType<Record<string, z.output<Value>>> {
-  return named(z.preprocess((entry) => entry ?? {}, value).meta({ orNull: true }));
+export function entriesOf<Value extends z.ZodType>(
+  value: Value,
+  form?: string,
+): z.ZodType<Record<string, z.output<Value>>> {
+  return named(z.preprocess((entry) => entry ?? {}, value).meta({ orNull: true }), form);
 }
 
-export const tenantAgentsSchema = entriesOf(strict({ card: overlaySchema.optional() }))
+export const tenantAgentsSchema = entriesOf(
+  strict({ card: overlaySchema.optional() }),
+  "a map such as { billing: {} }",
+)
   .refine((agents) => agents.default?.card === undefined, {
     path: ["default", "card"],
     error: "left out: the overlay for the top-level agent is the tenant's own card",

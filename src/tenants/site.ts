@@ -60,6 +60,8 @@ export interface TenantSettings {
 /** The agents of one Worker, and the tenants that they share. */
 export interface Site extends Terms, TenantSettings {
   agents: Agent[];
+  /** The hosts that only other environments have, each with the words for its environment. */
+  foreignHosts: Record<string, string>;
 }
 
 export function mayUse({ agents }: Tenant, agent: Pick<Agent, "name" | "private">): boolean {

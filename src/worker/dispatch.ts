@@ -2,6 +2,7 @@ import { plainPath } from "../card/paths.ts";
 import { basePath, CATALOG } from "../card/urls.ts";
 import type { Config, ServedAgent } from "../config/config.ts";
 import { Sitemap } from "../config/sitemap.ts";
+import { DEFAULT_AGENT } from "../tenants/site.ts";
 import { Gate } from "./memory/gate.ts";
 import { Replica } from "./memory/replica.ts";
 import { TenantCards } from "./memory/tenant-cards.ts";
@@ -16,16 +17,18 @@ export function createHandler(
   config: Config,
 ): (request: Request, visit: Visit) => Response | Promise<Response> {
   const replica = new Replica();
+  const sitemap = new Sitemap(config);
   const publicRoutes = new PublicRoutes(config, replica);
   const adminRoutes = new AdminRoutes(config, replica);
-  const shared = { publicRoutes, gate: new Gate(config, replica), cards: new TenantCards(config, replica) };
-  const site = new URL(config.url);
-  const sitemap = new Sitemap(site.host, config.agents);
+  const shared = {
+    catalog: config.hasCatalog ? config.url + CATALOG.ai : undefined,
+    publicRoutes,
+    gate: new Gate(config, replica),
+    cards: new TenantCards(config, replica),
+  };
   const agentRoutes = new Map<ServedAgent, AgentRoutes>();
-  const agentHosts = new Set(
-    config.agents.map(({ url }) => new URL(url).host).filter((host) => host !== site.host),
-  );
-  const adminPrefix = basePath(site) + config.paths.admin;
+  const defaultAgent = config.agents.find(({ name }) => name === DEFAULT_AGENT);
+  const adminPrefix = basePath(new URL(config.url)) + config.paths.admin;
   const plainAdminPrefix = plainPath(adminPrefix);
   const plainAdmin = plainPath(config.paths.admin);
 
@@ -36,13 +39,13 @@ export function createHandler(
     search: string,
     visit: Visit,
   ): Promise<Response> {
-    const plain = plainPath(path);
+    const [plain, isSite] = [plainPath(path), sitemap.standsFor(host) === sitemap.siteHost];
     // However the prefix is spelled, so that no admin token is forwarded by a slip.
-    if (plain.startsWith(plainAdminPrefix) && !agentHosts.has(host)) {
+    if (plain.startsWith(plainAdminPrefix) && isSite) {
       const below = path.startsWith(`${adminPrefix}/`) ? path.slice(adminPrefix.length) : "/";
       return adminRoutes.handle(request, below + search, visit);
     }
-    const agent = sitemap.agentAt(host, plain);
+    const agent = sitemap.agentAt(host, plain) ?? (isSite ? defaultAgent : undefined);
     if (!agent)
       return notFound(`No agent is at this path. The catalog at ${config.url}${CATALOG.ai} lists them.`);
     if (plain.includes(plainAdmin) && plain.startsWith(plainPath(agent.routes.base + plainAdmin)))
@@ -57,12 +60,20 @@ export function createHandler(
     const { url } = request;
     const start = url.indexOf("/", "https://".length);
     const end = url.indexOf("?", start);
-    const host = url.slice(url.indexOf("/") + 2, url[start - 1] === "." ? start - 1 : start);
+    const host = hostIn(url, start);
     const path = end < 0 ? url.slice(start) : url.slice(start, end);
     const search = end < 0 ? "" : url.slice(end);
-    const resource = publicRoutes.resourceAt(host, path, request);
+    const resource = publicRoutes.resourceAt(sitemap.standsFor(host), path, request);
     return resource
       ? publicRoutes.handle(resource, request, search, visit)
       : route(request, host, path, search, visit).catch(failed);
   };
+}
+
+/** A URL's host, without a port or a final dot. `end` is where its path starts. */
+function hostIn(url: string, end: number): string {
+  const start = url.indexOf("/") + 2;
+  const port = url.lastIndexOf(":", end);
+  const last = port > start && url[end - 1] !== "]" ? port : end;
+  return url.slice(start, url[last - 1] === "." ? last - 1 : last);
 }

@@ -22,6 +22,7 @@ import { workerEntry } from "../wrangler-settings.ts";
 
 interface Options extends Common {
   agent?: string;
+  private?: boolean;
   card?: string;
   url?: string;
   upstream?: string;
@@ -32,9 +33,10 @@ export async function init(dir: string, options: Options): Promise<void> {
   const { agent: name } = options;
   const nameFault =
     name === DEFAULT_AGENT
-      ? "another name"
+      ? "another name: default stands for the agent of a top-level card"
       : name && agentNameSchema.safeParse(name).error?.issues[0]?.message;
   if (nameFault || name === "") throw new Failure("usage", `--agent takes ${nameFault || "a name"}.`);
+  if (options.private && !name) throw new Failure("usage", "--private needs --agent NAME.");
   const asks = isInteractive() && !options.json;
   const obtain = async <T>(
     flag: string | undefined,
@@ -70,6 +72,7 @@ export async function init(dir: string, options: Options): Promise<void> {
   const found = {
     card: given,
     upstream: upstream || undefined,
+    private: options.private ?? false,
     from: isUrl(from) ? agentUrl(from).base : undefined,
   };
   if (!url) {
@@ -94,6 +97,7 @@ export async function init(dir: string, options: Options): Promise<void> {
     name,
     customDomain,
     upstream: found.upstream,
+    private: found.private,
     card:
       name === undefined ? (given ?? starterCard(url)) : cardAt(`${withoutSlash(url)}/${name}`, name, found),
     isStarter: !given,

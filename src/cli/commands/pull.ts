@@ -8,9 +8,12 @@ import { SENSITIVE_RULES } from "../../card/rules/check.ts";
 import type { Card } from "../../card/types.ts";
 import { agentUrl } from "../../client/agent-url.ts";
 import { secureUrl } from "../../client/http.ts";
+import { ReceivedCard, readHeader } from "../../client/received.ts";
+import { noSuchAgent } from "../../config/config.ts";
 import { agentsIn, inEnvironment } from "../../config/environments.ts";
+import { CARD_DIGEST } from "../../signing/jws.ts";
 import { EXIT, Failure } from "../exit.ts";
-import { openCard } from "../files/card-file.ts";
+import { cardSource, loadCard, openCard } from "../files/card-file.ts";
 import { fileNamed, requireAgent, requireConfig, requireEnvironment } from "../files/config-file.ts";
 import { place } from "../files/placed.ts";
 import { readSource } from "../files/read.ts";
@@ -34,16 +37,22 @@ export async function pull(named: string | undefined, options: Options): Promise
   const source = await readSource(configFile);
   if (!isObject(source.value)) return conclude(place(source, []), options, { heading: configFile });
   requireEnvironment(source.value, options.env);
-  const { name, url, settings } = requireAgent(
-    agentsIn(inEnvironment(source.value, options.env)),
-    named ?? options.agent,
-  );
+  const [agents, asked] = [agentsIn(inEnvironment(source.value, options.env)), named ?? options.agent];
+  // It writes a file, so it does not take the top-level agent for granted.
+  if (asked === undefined && agents.length > 1) throw new Failure("usage", noSuchAgent(agents, asked));
+  const { name, url, settings } = requireAgent(agents, asked);
   if (typeof settings.card !== "string" || url === undefined) {
     const message = `pull needs the url of ${quote(name)} and a file for its card, such as card: ./${name}.json.`;
     throw new Failure("bad", message, "config");
   }
   const file = fileNamed(settings.card, configFile);
-  const running = await openCard(secureUrl(options.from).href, options.header);
+  const fetched = await cardSource(secureUrl(options.from).href, options.header);
+  const running = await loadCard(fetched, { rules: "structural" });
+  if (running.card && new ReceivedCard(fetched.text).signatures.some((each) => readHeader(each)[CARD_DIGEST]))
+    throw new Failure(
+      "usage",
+      "That is a card that cardseal has signed. --from takes the address at which the agent itself runs.",
+    );
   // What `import` only warns of must not be written into the project.
   const faults = running.findings.filter((each) => isError(each) || SENSITIVE_RULES.has(each.rule));
   if (!running.card || faults.length > 0)

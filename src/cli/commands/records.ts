@@ -61,7 +61,8 @@ export async function history(options: Options & { at?: string; profile?: string
 async function tenantHistory(options: Options): Promise<void> {
   const periods = await newest("tenantHistory", options, (page) => page.history);
   present(options, { history: periods }, () => {
-    if (periods.length === 0) say("The store has no history of that tenant.");
+    if (periods.length === 0)
+      say("The store has no history of that tenant at this agent. --agent NAME chooses another.");
     for (const { from, until, state, profiles, byToken, digest, changes } of periods) {
       print(["bold", `${from} to ${until ?? "now"}: `], digest ? `the card ${digest.slice(0, 12)}` : state);
       printFact("profiles", profiles);

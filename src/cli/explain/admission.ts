@@ -77,6 +77,11 @@ export async function explainAdmission(
 
   const stored = await lookUp(namesToLookUp(caller.proofs, configuredIn(config)));
   const grant = admit(caller.proofs, agent, new Directory(config, stored), Date.now());
+  if (grant === REFUSALS.otherAgent)
+    return refuse("tenant", {
+      ...grant,
+      fix: `This is the agent ${quote(agent.name)}, and --agent NAME tries another. ${grant.fix}`,
+    });
   if ("status" in grant) return refuse("tenant", grant);
   steps.push(...stepsOf(grant, config));
 

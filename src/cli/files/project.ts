@@ -132,7 +132,7 @@ export async function loadDeployable(source: Source, { env }: Common): Promise<P
   const ofRoutes = project.config ? project.place(checkRoutes(project.config, source, env)) : [];
   return {
     ...project,
-    config: ofRoutes.length > 0 ? undefined : project.config,
+    config: ofRoutes.some(isError) ? undefined : project.config,
     findings: project.findings.concat(ofRoutes),
   };
 }

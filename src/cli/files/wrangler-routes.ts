@@ -3,11 +3,12 @@ import { basename, dirname, join } from "node:path";
 import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
 import type { Finding } from "../../base/findings.ts";
+import { Report } from "../../base/findings.ts";
 import type { Json } from "../../base/json.ts";
 import { asText, isObject, quote, valueAt } from "../../base/json.ts";
 import type { Config } from "../../config/config.ts";
 import { environmentsIn } from "../../config/environments.ts";
-import { MISSING_ROUTE } from "../../config/rules/table.ts";
+import { MISSING_ROUTE, UNDEPLOYED_ENVIRONMENT } from "../../config/rules/table.ts";
 import { neededRoutes, patternsOf } from "../routes.ts";
 import { environmentSection } from "../wrangler-settings.ts";
 import type { Source } from "./source.ts";
@@ -99,7 +100,21 @@ export function checkRoutes(config: Config, source: Source, env: string | undefi
   const patterns = ours.flatMap((section) => section.patterns);
   const missing =
     patterns.length > 0 ? needed.filter(({ url }) => !patterns.some((each) => matches(each, url))) : [];
-  if (missing[0] === undefined) return [];
+  if (missing[0] === undefined) {
+    const report = new Report();
+    const absent = environments.filter(
+      (name) =>
+        !config.lint.ignore.includes(UNDEPLOYED_ENVIRONMENT.id) &&
+        !sections.some(({ builds }) => builds.env === name),
+    );
+    for (const name of absent)
+      report.add(
+        UNDEPLOYED_ENVIRONMENT,
+        ["environments", name],
+        `${file} has no section for ${quote(name)}, so \`wrangler deploy --env ${name}\` would deploy the top-level cards and routes.`,
+      );
+    return report.findings;
+  }
   const more = missing.length > 1 ? ` and ${missing.length - 1} more addresses` : "";
   const message = `No route leads ${missing[0].url.href}${more} to the Worker.`;
   const where = ours[0]?.name === undefined ? "" : ` of env.${ours[0].name}`;

@@ -8,9 +8,8 @@ import type { Endpoint } from "../../tenants/interfaces.ts";
 import { endpointsOf } from "../../tenants/interfaces.ts";
 import type { Agent } from "../../tenants/site.ts";
 import { DEFAULT_AGENT, placeOf } from "../../tenants/site.ts";
-import type { Draft } from "../config.ts";
+import type { Draft, Mount } from "../config.ts";
 import { overlaysOf } from "../config.ts";
-import type { Mount } from "../sitemap.ts";
 import { stepsOf } from "../sitemap.ts";
 
 /** An address that one agent or the site answers, with its place in the config. */
@@ -68,7 +67,7 @@ function checkPaths(config: Draft, flag: Flag): void {
 
 function checkAgents(config: Draft, flag: Flag): void {
   const { jwks, admin } = config.paths;
-  const homeOf = (url: string, at: Path): Route => routeAt(new URL(url).host, basePath(new URL(url)), at);
+  const homeOf = (url: string, at: Path): Route => routeAt(new URL(url).hostname, basePath(new URL(url)), at);
   const below = ({ host, path, at }: Route, paths: readonly string[]): Route[] =>
     paths.map((each) => routeAt(host, path.replace(/\/$/, "") + each, at));
   const ours = ["/.well-known", jwks, admin];
@@ -79,18 +78,31 @@ function checkAgents(config: Draft, flag: Flag): void {
     // An interface at the agent's own URL takes only the paths that A2A puts below it.
     const atHome = interfaces.filter((each) => isWithin(home, each));
     const others = interfaces.filter((each) => !atHome.includes(each));
-    const calls = atHome.some(({ kind }) => kind === "rest") ? ["/tasks", "/v1"] : [];
+    const tenants = agent.card.supportedInterfaces.flatMap(({ url, tenant }) =>
+      tenant && url.replace(/\/$/, "") === agent.url ? `/${tenant}` : [],
+    );
+    const calls = [...tenants, ...(atHome.some(({ kind }) => kind === "rest") ? ["/tasks", "/v1"] : [])];
     return {
       name: agent.name,
+      movesPaths: agent.upstream !== undefined && agent.upstream.path !== agent.routes.base && !config.local,
       home,
       others,
       taken: [...below(home, [...ours, CARD_CALLS["1.0"].path, ...calls]), ...others],
     };
   });
-  const hosts = new Set([config, ...config.agents].map(({ url }) => new URL(url).host));
+  const hosts = new Set([config, ...config.agents].map(({ url }) => new URL(url).hostname));
   const shown = ({ host, path }: Route): string => host + path;
 
-  for (const [i, { name, home, others }] of agents.entries()) {
+  for (const [i, { name, home, others, movesPaths }] of agents.entries()) {
+    const isOurs = ({ host }: Route): boolean => hosts.has(host) || host.includes(ANY_SEGMENT);
+    for (const route of movesPaths
+      ? others.filter((each) => isOurs(each) && !isWithin(each, { ...home, host: each.host }))
+      : [])
+      flag(
+        route.at,
+        `${shown(route)} is not under the agent's path, so upstream.path gives it no place at the origin.`,
+        `Put it under ${home.path}/.`,
+      );
     const ofSite = site.find((route) => isWithin(home, route));
     if (ofSite)
       flag(home.at, `${shown(ofSite)} is a route of the site itself.`, "Give the agent another name or url.");
@@ -117,8 +129,7 @@ function checkAgents(config: Draft, flag: Flag): void {
           "Give one of the two another path, and keep each agent's interfaces under its own url.",
         );
       for (const mine of i > j ? others : []) {
-        const isOurs = hosts.has(mine.host) || mine.host.includes(ANY_SEGMENT);
-        if (isOurs && other.others.some((theirs) => overlap(mine, theirs)))
+        if (isOurs(mine) && other.others.some((theirs) => overlap(mine, theirs)))
           flag(
             mine.at,
             `${shown(mine)} is an interface of ${whose} too.`,

@@ -59,10 +59,7 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
     fix: "Give the two agents separate origins, or paths of which neither lies under the other.",
     check: eachAgent((agent, flag, config) => {
       if (!agent.private || !agent.upstream) return;
-      const [target, sitemap] = [
-        stepsOf(agent.upstream.path),
-        new Sitemap(new URL(config.url).host, config.agents),
-      ];
+      const [target, sitemap] = [stepsOf(agent.upstream.path), new Sitemap(config)];
       for (const other of config.agents) {
         if (other === agent || !other.upstream || originOf(other) !== originOf(agent)) continue;
         // Where paths are unchanged, the top-level agent forwards those outside its URL too.
@@ -70,7 +67,8 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
         const [base, inner] = isWhole ? ["", []] : [other.routes.base, stepsOf(other.upstream.path)];
         const address = plainPath([base, ...target.slice(inner.length)].join("/"));
         const leadsThere =
-          startsLike(target, inner) && sitemap.agentAt(new URL(other.url).host, address) === other;
+          startsLike(target, inner) &&
+          (sitemap.agentAt(new URL(other.url).hostname, address) ?? other) === other;
         if (leadsThere)
           flag(["upstream"], `A caller of the agent ${quote(other.name)} can reach this at ${address}.`);
       }

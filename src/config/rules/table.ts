@@ -11,6 +11,7 @@ import {
   SHARED_CREDENTIAL,
   TENANT_RULES,
   UNKNOWN_AGENT,
+  UNUSED_OVERLAY,
 } from "../../tenants/rules.ts";
 import { UNFILLED } from "../../tenants/template.ts";
 import { ACCESS_RULES } from "./access.ts";
@@ -39,7 +40,7 @@ export const TENANT_LEAVES: Rule = {
   id: "tenant-leaves",
   level: "warning",
   about:
-    "`check --live`: a deploy would take a tenant out of the config, end `unlistedTenants`, or take an agent away from tenants.",
+    "`check --live`: a deploy would take a tenant out of the config, end `unlistedTenants`, take an agent away from tenants, or make a private agent public.",
   fix: "If they are to stay, put them in the store right after the deploy.",
 };
 
@@ -58,6 +59,13 @@ export const MISSING_ROUTE: Rule = {
   fix: "Add the route to wrangler's config.",
 };
 
+export const UNDEPLOYED_ENVIRONMENT: Rule = {
+  id: "undeployed-environment",
+  level: "warning",
+  about: "Wrangler's config has no section for one of the config's environments.",
+  fix: "`cardseal check --env NAME` prints the section to paste.",
+};
+
 export const RULES: readonly Rule[] = [
   ...Object.values(READING),
   ...CARD_ERRORS,
@@ -69,10 +77,12 @@ export const RULES: readonly Rule[] = [
   ...ENVIRONMENT_RULES,
   ...PLATFORM_RULES,
   MISSING_ROUTE,
+  UNDEPLOYED_ENVIRONMENT,
   ...ACCESS_RULES,
   ...PROVIDER_RULES,
   ...TENANT_RULES,
   UNKNOWN_AGENT,
+  UNUSED_OVERLAY,
   UNFILLED,
   UNANSWERED,
   REMOVES_NOTHING,

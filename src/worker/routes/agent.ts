@@ -23,6 +23,8 @@ export interface Target {
 
 /** What all of an isolate's agents share. */
 export interface Shared {
+  /** Its URL, if the site has one. */
+  catalog: string | undefined;
   publicRoutes: PublicRoutes;
   gate: Gate;
   cards: TenantCards;
@@ -55,10 +57,7 @@ export class AgentRoutes {
 
     const cardPath = this.#cardPaths.card(method, path, plain);
     if (cardPath?.kind === "public") return this.#wellKnownCard(request, search, visit);
-    if (cardPath?.kind === "stray")
-      return notFound(
-        this.agent.private ? undefined : `This agent's card is at ${this.agent.url}${WELL_KNOWN.card}.`,
-      );
+    if (cardPath?.kind === "stray") return notFound(this.#whereCardsAre());
     if (cardPath)
       return refuseMethod(request) ?? this.#extended.handle(request, { ...cardPath, search }, visit);
 
@@ -78,6 +77,13 @@ export class AgentRoutes {
         return this.#door.refuse(verdict, tenant === undefined ? undefined : null, request);
     }
     return this.#forward(request, path, search, body, visit);
+  }
+
+  #whereCardsAre(): string {
+    const { catalog } = this.shared;
+    return catalog
+      ? `No card is at this path. The catalog at ${catalog} lists them.`
+      : `This agent's card is at ${this.agent.url}${WELL_KNOWN.card}.`;
   }
 
   #wellKnownCard(request: Request, search: string, visit: Visit): Response | Promise<Response> {

@@ -47,52 +47,45 @@ const resourceOf = (names: Resource["names"], more?: Partial<Resource>): Resourc
 
 /** Serves the publication from memory. Nothing here signs or canonicalizes. */
 export class PublicRoutes {
-  /** By whole path. Any host but those of `#otherHosts` stands for the site's. */
-  readonly #paths = new Map<string, Resource>();
-  readonly #otherHosts = new Map<string, Map<string, Resource>>();
+  /** By host, and then by whole path. */
+  readonly #hosts = new Map<string, Map<string, Resource>>();
   readonly #cards = new Map<Agent, Resource>();
 
   constructor(
     config: Config,
     private readonly replica: Replica,
   ) {
-    const site = new URL(config.url);
-    const serve = (base: string, path: string, resource: Resource): void => {
+    const serverAt = (base: string): ((path: string, resource: Resource) => void) => {
       const url = new URL(base);
-      const paths = url.host === site.host ? this.#paths : (this.#otherHosts.get(url.host) ?? new Map());
-      if (url.host !== site.host) this.#otherHosts.set(url.host, paths);
-      paths.set(basePath(url) + path, resource);
+      const [paths, prefix] = [this.#hosts.get(url.hostname) ?? new Map(), basePath(url)];
+      this.#hosts.set(url.hostname, paths);
+      return (path, resource) => paths.set(prefix + path, resource);
     };
     const [jwks, keyHistory] = [resourceOf(["jwks"]), resourceOf(["keyHistory"])];
-    for (const { url } of [config, ...config.agents]) {
-      serve(url, config.paths.jwks, jwks);
-      serve(url, WELL_KNOWN.keyHistory, keyHistory);
-    }
-    if (config.hasCatalog) {
-      serve(
-        config.url,
-        CATALOG.ai,
-        resourceOf(["catalog"], { headers: { "content-type": "application/ai-catalog+json" } }),
-      );
-      serve(config.url, CATALOG.ard, resourceOf(["catalog"]));
-    }
-    for (const agent of config.agents.filter((each) => !each.private)) {
+    for (const agent of [undefined, ...config.agents]) {
+      const serve = serverAt(agent?.url ?? config.url);
+      serve(config.paths.jwks, jwks);
+      serve(WELL_KNOWN.keyHistory, keyHistory);
+      if (!agent && config.hasCatalog) {
+        serve(
+          CATALOG.ai,
+          resourceOf(["catalog"], { headers: { "content-type": "application/ai-catalog+json" } }),
+        );
+        serve(CATALOG.ard, resourceOf(["catalog"]));
+      }
+      if (!agent || agent.private) continue;
       const names = cardNames(agent.name);
       const card = resourceOf(names);
       this.#cards.set(agent, card);
-      // Given the card's own URL, as the catalog has it, the JS SDK asks for the last of these.
-      for (const path of [WELL_KNOWN.card, WELL_KNOWN.olderCard, `/.well-known${WELL_KNOWN.card}`])
-        serve(agent.url, path, card);
+      for (const path of [WELL_KNOWN.card, WELL_KNOWN.olderCard, WELL_KNOWN.cardFromCard]) serve(path, card);
       const page = resourceOf([names[0]], { pageAt: agent.routes.base, headers: PAGE_HEADERS });
-      for (const path of [WELL_KNOWN.page, ...(agent.upstream ? [] : ["", "/"])])
-        serve(agent.url, path, page);
+      for (const path of [WELL_KNOWN.page, ...(agent.upstream ? [] : ["", "/"])]) serve(path, page);
     }
   }
 
   /** The page also stands at the root, where a POST may still be for a JSON-RPC interface. */
   resourceAt(host: string, path: string, request: Request): Resource | undefined {
-    const paths = (this.#otherHosts.size > 0 && this.#otherHosts.get(host)) || this.#paths;
-    const resource = paths.get(path);
+    const resource = this.#hosts.get(host)?.get(path);
     return resource?.pageAt !== undefined && request.method === "POST" && !path.endsWith(WELL_KNOWN.page)
       ? undefined
       : resource;

@@ -34,7 +34,8 @@ export class Translation {
     const name = host?.toLowerCase().replace(/:(80|443)$/, "");
     const isOurs = name === undefined ? path !== "" : name === this.url.host || name === this.#originHost;
     if (!isOurs) return address;
-    const isPublic = name !== this.#originHost && this.#base !== "" && restOf(path, this.#base) !== undefined;
+    const mayBePublic = this.#base.length > this.path.length || restOf(path, this.path) === undefined;
+    const isPublic = name !== this.#originHost && mayBePublic && restOf(path, this.#base) !== undefined;
     const rest = isPublic ? undefined : restOf(path, this.path);
     const moved = rest === undefined ? path : this.#base + rest;
     return name === undefined && moved === path ? address : this.url.origin + moved;
