@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { build } from "esbuild";
 import { CARD_CALL, cardCall, cardOf, ids, keyOf, tenantOf } from "./inputs.js";
 import { call, cycle, load, median } from "./load.js";
 import { ms, table, times, whole } from "./report.js";
@@ -6,6 +7,7 @@ import {
   CARD,
   lastRelease,
   memoryOf,
+  ROOT,
   startBare,
   startCardseal,
   startPlain,
@@ -152,10 +154,9 @@ export async function manyTenants(issuer) {
 }
 
 export async function forwarding(issuer) {
-  const { url: upstream } = await startPlain(
-    'export default { async fetch(request) { await request.text(); return Response.json({ result: "pong" }); } };',
-    [],
-  );
+  const agent =
+    'export default { async fetch(request) { await request.text(); return Response.json({ result: "pong" }); } };';
+  const { url: upstream } = await startPlain(agent, []);
   const body = JSON.stringify({
     jsonrpc: "2.0",
     id: 1,
@@ -171,4 +172,33 @@ export async function forwarding(issuer) {
   const row = ratesTable("Forwarding");
   await race(row, "a JSON-RPC message", [call("/a2a", { body, marker: "pong" })], servers);
   await race(row, "a GET", [call("/tasks/1", { marker: "pong" })], servers);
+
+  const gated = {
+    cardseal: await startCardseal(cardOf(2500), issuer.url, { upstream, calls: "authenticate" }),
+    "only forwards": servers["only forwards"],
+    "checks with jose": await startPlain(await joseGate(issuer.url, upstream)),
+  };
+  await gated.cardseal.store(1000);
+  const as = (path, more) =>
+    issuer.bearers(1000).map((headers) => call(path, { headers, marker: "pong", ...more }));
+  await race(row, "authenticated: a JSON-RPC message", as("/a2a", { body }), gated);
+  await race(row, "authenticated: an HTTP+JSON message", as("/message:send", { body }), gated);
+  await race(row, "authenticated: a GET", as("/tasks/1"), gated);
+}
+
+/** A Worker that checks the provider's RS256 token on each call, and forwards. */
+async function joseGate(issuer, upstream) {
+  const contents = `import { createRemoteJWKSet, jwtVerify } from "jose";
+    const keys = createRemoteJWKSet(new URL("${issuer}"));
+    export default { async fetch(request) {
+      await jwtVerify(request.headers.get("authorization").slice(7), keys, { issuer: "${issuer}", audience: "agent" });
+      return fetch("${upstream}" + new URL(request.url).pathname, request);
+    } };`;
+  const { outputFiles } = await build({
+    stdin: { contents, resolveDir: ROOT },
+    bundle: true,
+    format: "esm",
+    write: false,
+  });
+  return outputFiles[0].text;
 }

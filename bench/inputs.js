@@ -90,19 +90,15 @@ export async function startIssuer() {
   await once(server, "listening");
   const url = `http://127.0.0.1:${server.address().port}`;
   const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
-  const calls = [];
-  return {
-    url,
-    calls(count) {
-      for (const id of ids(count).slice(calls.length)) {
-        const input = `${encode({ alg: "RS256", kid: "1" })}.${encode({ iss: url, aud: "agent", sub: `user@${id}`, org: id, scope: "read", exp: Math.floor(Date.now() / 1000) + 86400 })}`;
-        calls.push(
-          cardCall(id, {
-            authorization: `Bearer ${input}.${sign("sha256", Buffer.from(input), privateKey).toString("base64url")}`,
-          }),
-        );
-      }
-      return calls.slice(0, count);
-    },
-  };
+  const made = [];
+  function bearers(count) {
+    for (const id of ids(count).slice(made.length)) {
+      const input = `${encode({ alg: "RS256", kid: "1" })}.${encode({ iss: url, aud: "agent", sub: `user@${id}`, org: id, scope: "read", exp: Math.floor(Date.now() / 1000) + 86400 })}`;
+      made.push({
+        authorization: `Bearer ${input}.${sign("sha256", Buffer.from(input), privateKey).toString("base64url")}`,
+      });
+    }
+    return made.slice(0, count);
+  }
+  return { url, bearers, calls: (count) => bearers(count).map((headers, i) => cardCall(`t${i}`, headers)) };
 }

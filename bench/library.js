@@ -1,6 +1,15 @@
 import { verifyAgentCardSignature } from "@a2a-js/sdk";
+import { verifyCaller } from "cardseal/agent";
 import { createResolver, verifyCard } from "cardseal/client";
-import { importJWK } from "jose";
+import {
+  createRemoteJWKSet,
+  customFetch,
+  exportJWK,
+  generateKeyPair,
+  importJWK,
+  jwtVerify,
+  SignJWT,
+} from "jose";
 import { cardOf } from "./inputs.js";
 import { inTurns, table, times, whole } from "./report.js";
 import { CARD, startCardseal } from "./servers.js";
@@ -53,5 +62,38 @@ export async function library(issuer) {
       "",
       "",
     );
+  }
+}
+
+export async function callers() {
+  const row = table(
+    "Checking a caller",
+    "Token",
+    "verifyCaller, calls/s",
+    "jose's jwtVerify, calls/s",
+    "Ratio",
+  );
+  const url = "https://agent.cardseal.dev";
+  for (const [alg, count] of [
+    ["ES256", 5],
+    ["ES256", 300],
+    ["RS256", 5],
+  ]) {
+    const { privateKey, publicKey } = await generateKeyPair(alg);
+    const jwks = { keys: [{ ...(await exportJWK(publicKey)), kid: "1", alg }] };
+    const skills = Array.from({ length: count }, (_, i) => `skill-${i}`);
+    const token = await new SignJWT({ iss: url, aud: url, sub: "acme", scope: "read", profiles: [], skills })
+      .setProtectedHeader({ alg, kid: "1", typ: "cardseal-caller+jwt" })
+      .setExpirationTime("5m")
+      .sign(privateKey);
+    const fetch = async () => Response.json(jwks);
+    const [headers, options] = [{ "cardseal-caller": token }, { url, jwks: `${url}/${alg}${count}`, fetch }];
+    const keys = createRemoteJWKSet(new URL(options.jwks), { [customFetch]: fetch });
+    const [ours, theirs] = await inTurns(
+      31,
+      repeated(() => verifyCaller(headers, options)),
+      repeated(() => jwtVerify(token, keys, { audience: url })),
+    );
+    row(`${alg}, ${count} skills`, perSecond(ours), perSecond(theirs), times(theirs / ours));
   }
 }

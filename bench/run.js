@@ -7,7 +7,7 @@ import { flood, memory, soak } from "./endurance.js";
 import { fleet } from "./fleet.js";
 import { forwarding, manyTenants, newTenants, publicCard, returningTenants } from "./http.js";
 import { startIssuer } from "./inputs.js";
-import { library } from "./library.js";
+import { callers, library } from "./library.js";
 import { objectCalls } from "./object.js";
 import { isPinned, SCRATCH, stopAll } from "./servers.js";
 
@@ -20,6 +20,7 @@ const SECTIONS = {
   fleet,
   forwarding,
   library,
+  callers,
   start: startUp,
   growth,
   business,

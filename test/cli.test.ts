@@ -99,7 +99,7 @@ describe("on a terminal", () => {
     let answered = 0;
     for await (const chunk of child.stdout) {
       stdout += chunk;
-      if (stdout.split(/(?:starter\)|address|beside it\)):/).length - 1 > answered)
+      if (stdout.split(/(?:starter\)|address|beside the agent):/).length - 1 > answered)
         child.stdin.write(`${lines[answered++]}\n`);
     }
     expect(stdout).toMatch(/Cannot read my-crad.json.*must be an https URL/s);

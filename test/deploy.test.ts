@@ -71,7 +71,7 @@ describe("wrangler deploy, against a mock of Cloudflare's API", () => {
   });
 
   test("uploads the bindings, migration, routes and secrets, and a later deploy from another clone keeps the master key", async () => {
-    const { cwd, api, deploy } = await project();
+    const { cwd, api, deploy } = await project("--upstream", "none");
     expect([(await deploy()).all, api.uploads]).toEqual([expect.stringContaining("CARDSEAL_MASTER_KEY"), []]);
     expect(await deploy(...FIRST)).toMatchObject({ code: 0 });
     const secrets = Object.entries(JSON.parse(read(cwd, "keys/secrets.json")));

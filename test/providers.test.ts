@@ -238,6 +238,6 @@ test("check warns of a scope that Entra's tokens never hold, and of a mapping th
   expect(await warningsFor(undefined)).toEqual([
     expect.stringContaining('scopes: { "api://app/read": "read" }'),
   ]);
-  expect(await warningsFor({ read: "api://app/read" })).toHaveLength(2);
+  expect(await warningsFor({ view: "api://app/read" })).toHaveLength(2);
   expect(await warningsFor({ "api://app/read": "read" })).toEqual([]);
 });

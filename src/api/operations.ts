@@ -1,6 +1,6 @@
-import * as z from "zod";
-import { strict } from "../base/parse.ts";
+import * as z from "zod/mini";
 import { ROLES, type Role } from "../base/roles.ts";
+import { described, filledIn, optional, orElse, strict } from "../base/schemas.ts";
 import {
   agentNameSchema,
   apiKeySchema,
@@ -19,8 +19,8 @@ export interface Operation {
   dryRunRole?: Role;
   summary: string;
   /** From the path and the query. */
-  params: z.ZodObject;
-  body?: z.ZodType;
+  params: z.ZodMiniObject;
+  body?: z.ZodMiniType;
   /** Whether it honours If-Match. */
   conditional?: true;
 }
@@ -28,37 +28,39 @@ export interface Operation {
 export const MAX_BATCH = 1000;
 
 const none = strict({});
-const flag = z
-  .enum(["true", "false"])
-  .default("false")
-  .transform((value) => value === "true");
-const cursor = text.max(1024).optional().describe("The `next` of the page before.");
-const limit = z.coerce.number().int().min(1).max(MAX_BATCH).default(100);
+const flag = z.pipe(
+  orElse(z.enum(["true", "false"]), "false"),
+  z.transform((value) => value === "true"),
+);
+const cursor = optional(text.check(z.maxLength(1024)), "The `next` of the page before.");
+const limit = orElse(z.coerce.number().check(z.int(), z.gte(1), z.lte(MAX_BATCH)), 100);
 const page = strict({ cursor, limit });
-const agent = agentNameSchema
-  .optional()
-  .describe("Default: the agent of the top-level card, or the only agent.");
-const checkedAt = z.coerce
-  .number()
-  .int()
-  .optional()
-  .describe("The `revision` of a dry run. 412 if a tenant whose access would change was written since.");
+const agent = optional(agentNameSchema, "Default: the agent of the top-level card, or the only agent.");
+const checkedAt = optional(
+  z.coerce.number().check(z.int()),
+  "The `revision` of a dry run. 412 if a tenant whose access would change was written since.",
+);
 const tokenName = z
   .string()
-  .regex(
-    /^\w[\w.@-]{0,63}$/,
-    "up to 64 ASCII letters, digits and _ . @ -, starting with a letter or a digit",
+  .check(
+    z.regex(
+      /^\w[\w.@-]{0,63}$/,
+      "up to 64 ASCII letters, digits and _ . @ -, starting with a letter or a digit",
+    ),
   );
 /** Each is read by the store, so that one answer can hold every entry's faults. */
-const entries = (what: string): z.ZodType<{ id: string; tenant?: unknown }[]> =>
-  z
-    .array(strict({ id: z.string(), tenant: z.unknown().optional().describe(what) }))
-    .max(MAX_BATCH)
-    .default([]);
+const entries = (what: string): z.ZodMiniType<{ id: string; tenant?: unknown }[]> =>
+  orElse(
+    z.array(strict({ id: z.string(), tenant: optional(z.unknown(), what) })).check(z.maxLength(MAX_BATCH)),
+    [],
+  );
 const tenant = strict({ id: tenantIdSchema });
-const revocation = strict({
-  reason: text.max(200).default("unspecified").describe("Shown in the public key history."),
-}).prefault({});
+const revocation = filledIn(
+  strict({
+    reason: orElse(text.check(z.maxLength(200)), "unspecified", "Shown in the public key history."),
+  }),
+  {},
+);
 
 /** The admin API. The Worker's router, the store's handlers, the CLI and the OpenAPI document come from this. */
 export const OPERATIONS = {
@@ -141,7 +143,7 @@ export const OPERATIONS = {
     body: strict({
       put: entries("A tenant, as in the config."),
       patch: entries("A JSON Merge Patch on the tenant, which is made if it is absent."),
-      delete: z.array(tenantIdSchema).max(MAX_BATCH).default([]),
+      delete: orElse(z.array(tenantIdSchema).check(z.maxLength(MAX_BATCH)), []),
     }),
   },
   revertTenants: {
@@ -153,7 +155,10 @@ export const OPERATIONS = {
     params: strict({ dryRun: flag, checkedAt, cursor }),
     body: strict({
       to: timeSchema,
-      ids: z.array(tenantIdSchema).min(1).max(MAX_BATCH).optional().describe("Default: every stored tenant."),
+      ids: optional(
+        z.array(tenantIdSchema).check(z.minLength(1), z.maxLength(MAX_BATCH)),
+        "Default: every stored tenant.",
+      ),
     }),
   },
   getTenant: {
@@ -211,12 +216,10 @@ export const OPERATIONS = {
       id: tenantIdSchema,
       agent,
       at: timeSchema,
-      profiles: z
-        .string()
-        .optional()
-        .describe(
-          "Comma-separated: those that the caller's token chose. Default: those that the tenant's scopes choose.",
-        ),
+      profiles: optional(
+        z.string(),
+        "Comma-separated: those that the caller's token chose. Default: those that the tenant's scopes choose.",
+      ),
     }),
   },
   deleteTenant: {
@@ -226,8 +229,9 @@ export const OPERATIONS = {
     summary: "Delete a tenant and lock it out until it is put again",
     params: strict({
       id: tenantIdSchema,
-      release: flag.describe("Let the config's tenant of this id take over."),
-      forget: flag.describe(
+      release: described(flag, "Let the config's tenant of this id take over."),
+      forget: described(
+        flag,
         "Also erase its versions, and keep only the lock-out. This needs the role admin.",
       ),
     }),
@@ -241,7 +245,7 @@ export const OPERATIONS = {
     params: strict({
       id: tenantIdSchema,
       agent,
-      scope: z.string().optional().describe("Space-separated. Default: the tenant's scopes."),
+      scope: optional(z.string(), "Space-separated. Default: the tenant's scopes."),
     }),
   },
   addApiKey: {
@@ -259,7 +263,7 @@ export const OPERATIONS = {
     role: "customers",
     summary: "Revoke an API key for good, even one in the config",
     params: tenant,
-    body: strict({ key: text.describe("Its label, its digest, or the start of its digest.") }),
+    body: strict({ key: described(text, "Its label, its digest, or the start of its digest.") }),
     conditional: true,
   },
   listTokens: {
@@ -275,7 +279,7 @@ export const OPERATIONS = {
     role: "admin",
     summary: "Make a named admin token, which only this answer holds",
     params: none,
-    body: strict({ name: tokenName, role: z.enum(ROLES), expires: timeSchema.optional() }),
+    body: strict({ name: tokenName, role: z.enum(ROLES), expires: optional(timeSchema) }),
   },
   revokeToken: {
     method: "DELETE",
@@ -297,7 +301,7 @@ export const OPERATIONS = {
     role: "read",
     summary: "What the store holds for some credentials, as `cardseal explain` asks; it changes nothing",
     params: none,
-    body: strict({ names: z.array(text.max(4096)).max(100).default([]) }),
+    body: strict({ names: orElse(z.array(text.check(z.maxLength(4096))).check(z.maxLength(100)), []) }),
   },
   backup: {
     method: "GET",
@@ -314,7 +318,7 @@ export const OPERATIONS = {
     params: strict({
       dryRun: flag,
       withKeys: flag,
-      moved: flag.describe("Accept a backup that was made under another url."),
+      moved: described(flag, "Accept a backup that was made under another url."),
     }),
     body: strict({ format: z.number(), part: text }),
   },

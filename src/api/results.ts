@@ -187,7 +187,7 @@ export const RESULTS = {
       z.object({ outcome: z.enum(["restored", "kept", "skipped", "warning"]), message: z.string() }),
     ),
   }),
-} satisfies Record<OperationName, z.ZodType>;
+} satisfies Record<OperationName, z.core.$ZodType>;
 
 export type Result<Name extends OperationName> = z.output<(typeof RESULTS)[Name]>;
 export type KeyList = Result<"listKeys">;

@@ -15,6 +15,8 @@ export const LIMITS = {
   fileTokens: 2_000_000,
   adminRequestBytes: 4 * MiB,
   credentialLength: 16 * KiB,
+  /** Servers commonly take 8 KiB for a header, with its name. */
+  callerTokenBytes: 8000,
   signatures: 16,
   jwksBytes: 256 * KiB,
   fetchMs: 5000,

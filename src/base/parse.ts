@@ -1,4 +1,4 @@
-import * as z from "zod";
+import type * as z from "zod/mini";
 import { didYouMean, type Report, type Rule } from "./findings.ts";
 import { formatPath, type Path, quote } from "./json.ts";
 import { READING } from "./reading-rules.ts";
@@ -10,30 +10,6 @@ export const UNKNOWN_KEY: Rule = {
   about: "A config, a tenant or an overlay has a key that means nothing there.",
   fix: "Remove it, or correct its spelling.",
 };
-
-/** An object that refuses unknown keys. Its complaint lists the known ones, for `parseWith` to choose from. */
-export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  const known = Object.keys(shape).join(", ");
-  return z.strictObject(shape, {
-    error: (issue) => (issue.code === "unrecognized_keys" ? known : undefined),
-  });
-}
-
-/** A map whose names the user chooses. zod would drop `__proto__` without a word. */
-export function named<Value extends z.ZodType>(
-  value: Value,
-  form?: string,
-): z.ZodType<Record<string, z.output<Value>>> {
-  return z.preprocess(
-    (input, context) => {
-      const message = "another name than __proto__";
-      if (typeof input === "object" && input !== null && Object.hasOwn(input, "__proto__"))
-        context.issues.push({ code: "custom", input, path: ["__proto__"], message });
-      return input;
-    },
-    z.record(z.string(), value, form),
-  );
-}
 
 export function reportUnknownKey(key: string, known: string[], path: Path, report: Report): void {
   const fix =
@@ -64,7 +40,7 @@ function expectation(issue: z.core.$ZodRawIssue): string | undefined {
 
 /** Parses `input`, or reports every fault under `path` and returns undefined. */
 export function parseWith<T>(
-  schema: z.ZodType<T>,
+  schema: z.ZodMiniType<T>,
   input: unknown,
   path: Path,
   report: Report,

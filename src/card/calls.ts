@@ -50,3 +50,9 @@ export function requestedVersion(request: Request, search: string): string | und
 export function takesHybrid(request: Request, search: string): boolean {
   return !/^1(\.|$)/.test(requestedVersion(request, search) ?? "");
 }
+
+/** The header in which the Worker tells an agent who is calling, and the `typ` of the token in it. */
+export const CALLER = { header: "cardseal-caller", type: "cardseal-caller+jwt" } as const;
+
+/** Marks the Worker's own refusal of a call, so that `doctor` can tell it from the agent's. */
+export const GATE_HEADER = "cardseal-gate";

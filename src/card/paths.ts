@@ -36,3 +36,9 @@ export class PathSet {
     return this.#patterns.some((pattern) => pattern.length === steps.length && startsLike(steps, pattern));
   }
 }
+
+/** What lies below `base` in a path that may have a query, or undefined if the path is not under it. */
+export function restOf(path: string, base: string): string | undefined {
+  const rest = path.slice(base.length);
+  return path.startsWith(base) && /^($|[/?#])/.test(rest) ? rest : undefined;
+}

@@ -13,11 +13,19 @@ import { parseSource, readSource } from "./files/read.ts";
 import { jsonText, replace, writeNew } from "./files/write.ts";
 import { conclude, showFindings } from "./findings.ts";
 import { withPublicUrls } from "./public-urls.ts";
-import { agentEntry, cardFileOf, starterCard, upstreamFor } from "./templates.ts";
+import {
+  aboutCalls,
+  agentEntry,
+  cardFileOf,
+  defaultUpstream,
+  requiredSchemes,
+  starterCard,
+  upstreamFor,
+} from "./templates.ts";
 import type { Common } from "./terminal.ts";
 import { present, print, say } from "./terminal.ts";
 
-/** What `init` has learned of an agent. `from` is where its card was fetched. */
+/** What `init` has learned of an agent. `upstream` may be `none`, and is undefined if nobody has said. `from` is where its card was fetched. */
 export interface Found {
   card: Card | undefined;
   upstream: string | undefined;
@@ -28,7 +36,7 @@ export interface Found {
 /** The card to write for an agent at `url`. Behind an upstream, its own URLs become the public ones. */
 export function cardAt(url: string, name: string, { card, upstream, from }: Found): Card {
   if (!card) return starterCard(new URL(url), name);
-  return upstream ? withPublicUrls(card, url, upstreamFor(name, upstream), from) : card;
+  return upstream?.includes("/") ? withPublicUrls(card, url, upstreamFor(name, upstream), from) : card;
 }
 
 /** Adds one agent to a project, and leaves the rest of the config as it is written. `ownUrl` is for an agent that is not at `/NAME`. */
@@ -59,7 +67,16 @@ export async function addAgent(
       `The agent ${quote(rival.name)} is at ${url} already. Pass another --url.`,
       "agent_exists",
     );
-  const entry = agentEntry(name, found, ownUrl);
+  const upstream = found.upstream ?? defaultUpstream(new URL(url), found.card);
+  const settled = { ...found, upstream: upstream === "none" ? undefined : upstream };
+  const card = cardAt(url, name, settled);
+  const required = requiredSchemes(card);
+  const entry = agentEntry(
+    name,
+    settled,
+    required.length > 0 && required.every((scheme) => valueAt(config, ["auth", scheme])),
+    ownUrl,
+  );
   const text = (/\.json$/i.test(configFile) ? withAgentInJson : withAgentInYaml)(source.text, name, entry);
   const expected = { ...config, agents: { ...(config.agents as JsonObject), [name]: entry } };
   if (!sameJson((await parseSource(configFile, Buffer.from(text))).value, expected)) {
@@ -67,7 +84,7 @@ export async function addAgent(
     throw new Failure("bad", message, "config");
   }
   const cardFile = fileNamed(cardFileOf(name), configFile);
-  writeNew(cardFile, jsonText(cardAt(url, name, found)));
+  writeNew(cardFile, jsonText(card));
   replace(configFile, text);
 
   const { findings } = await loadDeployable(await readSource(configFile), {});
@@ -78,6 +95,7 @@ export async function addAgent(
       `The agent ${name} will be published under ${url}/.${toMend.length > 0 ? " Mend this before you deploy:" : ""}`,
     );
     showFindings(toMend);
+    for (const line of [aboutCalls(entry, card) ?? []].flat()) say(line);
     for (const env of environmentsIn(config))
       say(`\`cardseal check --env ${env}\` says what that environment needs for it.`);
   });

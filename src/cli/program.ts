@@ -60,7 +60,7 @@ function defineAuthoring(program: Command): void {
   define(
     program,
     "init",
-    "write a project that deploys, or add an agent to one",
+    "write a project that deploys, add an agent to one, or add cardseal to your own Worker",
     "--card ./card.json --url https://agent.example.com",
   )
     .argument("[dir]", "where to write it", ".")
@@ -69,13 +69,14 @@ function defineAuthoring(program: Command): void {
     .option("--private", "with --agent: only the tenants that name it may see it or use it")
     .option("--url <url>", "the agent's public address; with --agent in a new project, the site's")
     .option(
-      "--upstream <origin|route>",
-      "run in front of the agent and forward to it (default: run beside it)",
+      "--upstream <origin|route|none>",
+      "where to forward calls, or none to run beside the agent (default: route)",
     )
     .option("--custom-domain", "for a new host: let the deploy write its DNS record (default: a route)")
     .action(lazy(() => import("./commands/init.ts"), "init"));
   withConfig(program, "dev", "run the real Worker on this machine", "--port 9000")
     .option("--port <n>", "the port; 0 picks a free one", between(0, 65535), 8787)
+    .option("--upstream <[name=]url>", "forward to an agent that runs here; may be repeated", collect)
     .option("--state <dir>", "where to keep its store (default: .cardseal/state)")
     .action(lazy(() => import("./commands/dev.ts"), "dev"));
   withConfig(
@@ -153,6 +154,7 @@ function defineVerifying(program: Command): void {
     `https://agent.example.com --send "Hello"`,
   )
     .option("--send <text>", "send this as a real message, up to three times")
+    .option("--origin <url>", "where the agent itself runs, to check whether callers can go round the Worker")
     .option("--trust-origin <origin>", "send the credentials there too; may be repeated", collect)
     .action(lazy(() => import("./commands/doctor.ts"), "doctor"));
 }

@@ -13,7 +13,7 @@ interface Routed {
   url: string;
   paths: Config["paths"];
   hasCatalog: boolean;
-  agents: { url: string; card: Card; upstream?: object | string | undefined }[];
+  agents: { url: string; card: Card; upstream?: object | string | undefined; gated?: boolean }[];
 }
 
 /** In front of an agent the Worker takes its whole URL, and beside one only its own paths. */
@@ -30,11 +30,15 @@ export function neededRoutes({ url: site, paths, hasCatalog, agents }: Routed): 
     // `HOST/PATH/*` does not match `HOST/PATH` itself.
     return { url, patterns: [...(whole === url.origin ? [] : [whole]), `${whole}/*`].map(bare) };
   };
-  const ofAgents = agents.flatMap(({ url, card, upstream }) => {
+  const ofAgents = agents.flatMap(({ url, card, upstream, gated }) => {
     const interfaces = upstream ? card.supportedInterfaces.map((entry) => entry.url) : [];
     return [
       need(url, WELL_KNOWN.card, "/.well-known/agent-card"),
       ...[WELL_KNOWN.olderCard, paths.jwks, CARD_CALLS["1.0"].path].map((path) => need(url, path)),
+      // Whatever is not routed to the Worker goes round its gate.
+      ...(gated && upstream ? [url, `${url}/`, ...interfaces] : []).flatMap((each) =>
+        each.startsWith(`${new URL(url).origin}/`) ? need(each, "") : [],
+      ),
       ...(hasCatalog ? [need(url, WELL_KNOWN.cardFromCard)] : []),
       ...interfaces
         .filter((each) => `${each}/`.startsWith(`${url}/`))

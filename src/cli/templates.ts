@@ -1,11 +1,11 @@
 import { stringify as stringifyYaml } from "yaml";
 import type { Json, JsonObject } from "../base/json.ts";
-import type { Card } from "../card/types.ts";
-import { DEFAULT_PATHS, isWorkersDev, parseUrl, withoutSlash } from "../card/urls.ts";
-import { carrierOf } from "../config/config.ts";
+import { distinct, own } from "../base/json.ts";
+import type { Card, SecurityScheme } from "../card/types.ts";
+import { DEFAULT_PATHS, isUnder, isWorkersDev, parseUrl, withoutSlash } from "../card/urls.ts";
 import { ADMIN_TOKEN, MASTER_KEY } from "../keys/secrets.ts";
 import { neededRoutes, patternsOf } from "./routes.ts";
-import { WRANGLER } from "./wrangler-settings.ts";
+import { BUILD_COMMAND, WRANGLER } from "./wrangler-settings.ts";
 
 export interface Answers {
   /** The site's. */
@@ -18,8 +18,6 @@ export interface Answers {
   /** Whether the Worker takes over the host's DNS record, instead of running on a route. */
   customDomain: boolean;
   card: Card;
-  /** Whether the card is the starter, whose `auth` is known. */
-  isStarter: boolean;
 }
 
 export function cardFileOf(name: string | undefined): string {
@@ -38,6 +36,7 @@ export function upstreamFor(name: string | undefined, upstream: string | undefin
 export function agentEntry(
   name: string | undefined,
   answers: Pick<Answers, "upstream" | "private">,
+  isChecked: boolean,
   url?: string,
 ): JsonObject {
   const upstream = upstreamFor(name, answers.upstream);
@@ -46,6 +45,7 @@ export function agentEntry(
     card: `./${cardFileOf(name)}`,
     ...(answers.private && { private: true }),
     ...(upstream && { upstream }),
+    ...(upstream && isChecked && { calls: "authenticate" }),
   };
 }
 
@@ -74,17 +74,32 @@ export function starterCard(url: URL, name = "My agent"): Card {
   };
 }
 
+/** The type of `auth` entry for a scheme, if it needs no more settings than that. */
+function plainTypeOf(scheme: SecurityScheme): string | undefined {
+  const { httpAuthSecurityScheme: http, apiKeySecurityScheme: key, mtlsSecurityScheme: tls } = scheme;
+  const isKey =
+    key || (http && /^(basic|bearer)$/i.test(http.scheme) && !/jwt/i.test(http.bearerFormat ?? ""));
+  return tls ? "mtls" : isKey ? "apiKey" : undefined;
+}
+
+export function requiredSchemes(card: Card): string[] {
+  return distinct(card.securityRequirements?.flatMap(({ schemes = {} }) => Object.keys(schemes)) ?? []);
+}
+
+/** Whether the card has requirements, and `init` can say by itself how to check them all. */
+export function isCheckable(card: Card): boolean {
+  const names = requiredSchemes(card);
+  return names.length > 0 && names.every((name) => plainTypeOf(own(card.securitySchemes, name) ?? {}));
+}
+
 function authLines(card: Card): string[] {
-  return Object.entries(card.securitySchemes ?? {}).map(([name, scheme]) => {
-    const carrier = carrierOf(scheme);
-    const entry =
-      carrier.in === "authorization" && carrier.name === "bearer"
-        ? "jwt, issuer: https://…, audience: …, tenantClaim: …"
-        : carrier.in === "tls"
-          ? "mtls"
-          : "apiKey";
-    return `  ${/^[\w-]+$/.test(name) ? name : JSON.stringify(name)}: { type: ${entry} }`;
-  });
+  const required = requiredSchemes(card);
+  return Object.entries(card.securitySchemes ?? {})
+    .filter(([name]) => required.length === 0 || required.includes(name))
+    .map(([name, scheme]) => {
+      const entry = plainTypeOf(scheme) ?? "jwt, issuer: https://…, audience: …, tenantClaim: …";
+      return `  ${/^[\w-]+$/.test(name) ? name : JSON.stringify(name)}: { type: ${entry} }`;
+    });
 }
 
 const PROFILE = `# profiles:
@@ -93,15 +108,14 @@ const PROFILE = `# profiles:
 #       skills: [{ id: bulk, name: Bulk, description: Handles many requests at once., tags: [bulk], examples: [Do these ten] }]`;
 
 export function configFile(answers: Answers, schema: string): string {
-  const { url, name, card, isStarter } = answers;
-  const entry = agentEntry(name, answers);
+  const { url, name, card } = answers;
+  const entry = agentEntry(name, answers, isCheckable(card));
   const auth = ["auth:", ...authLines(card)];
-  const access = isStarter
-    ? ["# How to check each security scheme that the card declares.", ...auth]
+  const access = isCheckable(card)
+    ? ["# How to check each security scheme that the card requires.", ...auth]
     : [
-        "# To give each customer a card of its own, set capabilities.extendedAgentCard: true in the card,",
-        "# and say how to check each of its security schemes. A Bearer scheme may also be of type apiKey.",
-        "# Without an upstream, the agent must also mount cardseal/relay.",
+        "# To know your customers, say how to check each of the card's security schemes. Then calls: authenticate",
+        "# admits only them to the agent, and capabilities.extendedAgentCard: true in the card gives each a card of its own.",
         ...auth.map((line) => `# ${line}`),
       ];
   return `# yaml-language-server: $schema=${schema}
@@ -147,7 +161,7 @@ ${routes(answers)}
 
 # A bad card stops the deploy here, before anything is uploaded.
 [build]
-command = "npx --no-install cardseal build"
+command = "${BUILD_COMMAND}"
 
 # Keeps the reason for each refusal. Invocation logs stay off, because a URL may hold an API key.
 [observability]
@@ -172,3 +186,24 @@ binding = "${WRANGLER.fallback}"
 }
 
 export const GITIGNORE = "node_modules/\n.cardseal/\n.wrangler/\n";
+
+/** In front on a route, where that can work: the zone must have an origin behind the Worker, and the Worker forwards no gRPC. */
+export function defaultUpstream(url: URL, card: Card | undefined, customDomain = false): string | undefined {
+  const here = card?.supportedInterfaces.filter((entry) => entry.url.includes(url.hostname));
+  const takesCalls =
+    !here ||
+    (here.length > 0 &&
+      here.every(
+        (entry) => entry.protocolBinding !== "GRPC" && isUnder(parseUrl(entry.url) ?? new URL("about:"), url),
+      ));
+  return takesCalls && !customDomain && !isWorkersDev(url) ? "route" : undefined;
+}
+
+/** What `init` says of the calls to an agent that it has written. */
+export function aboutCalls({ upstream, calls }: JsonObject, card: Card): string | undefined {
+  if (calls)
+    return "Calls to the agent will need a tenant's key. Before you deploy in front of a live agent, list any public paths under open. Right after, add your customers, and their present keys with `cardseal tenants add-key`.";
+  return upstream && requiredSchemes(card).length > 0
+    ? "Calls are forwarded unchecked. To authenticate them, fill in auth and set calls: authenticate."
+    : undefined;
+}

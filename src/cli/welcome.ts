@@ -20,6 +20,8 @@ export function welcome(config: Config, apiKeys: Record<string, string>, options
   print("  card  ", url + WELL_KNOWN.card);
   print("  page  ", url + WELL_KNOWN.page);
   if (config.hasCatalog) print("The catalog is at ", config.url + CATALOG.ai);
+  if (!agent.upstream)
+    print("No call is forwarded. To put it in front of an agent that runs here, pass --upstream URL.");
   print();
   print("In another terminal, try:");
   command(`npx cardseal verify ${url}/`);
@@ -34,7 +36,7 @@ export function welcome(config: Config, apiKeys: Record<string, string>, options
   const isEnough = (name: string): boolean =>
     agent.requirements.some((each) => each.every(([needed]) => needed === name));
   const scheme = agent.schemes.find(({ name, auth }) => auth.type === "apiKey" && isEnough(name));
-  if (tenant === undefined || scheme === undefined) return;
+  if (!agent.card.capabilities.extendedAgentCard || tenant === undefined || scheme === undefined) return;
   const { in: place, name } = scheme.carrier;
   const key = own(apiKeys, tenant);
   const header = {

@@ -8,6 +8,8 @@ export const WRANGLER = {
   fallback: "CARDSEAL_FALLBACK",
 } as const;
 
+export const BUILD_COMMAND = "npx --no-install cardseal build";
+
 export function workerEntry(library: string, config: string): string {
   return `import { createWorker } from ${JSON.stringify(library)};
 import config from ${JSON.stringify(config)};
@@ -25,7 +27,7 @@ export function environmentSection(env: string, routes: string[], configName: st
   const section = {
     ...(routes.length === 0 && { workers_dev: true }),
     routes,
-    build: { command: `npx --no-install cardseal build${flags}` },
+    build: { command: BUILD_COMMAND + flags },
     secrets: { required: [ADMIN_TOKEN, MASTER_KEY] },
     durable_objects: { bindings: [{ name: WRANGLER.store, class_name: WRANGLER.storeClass }] },
     kv_namespaces: [{ binding: WRANGLER.fallback }],

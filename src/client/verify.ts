@@ -3,6 +3,7 @@ import { sha256Base64url, toBase64url } from "#encoding";
 import { type Bytes, utf8 } from "../base/bytes.ts";
 import { asText, formatPath, type JsonObject, type Path, quote } from "../base/json.ts";
 import { iso, SECOND } from "../base/time.ts";
+import { CALLER } from "../card/calls.ts";
 import { withoutSlash } from "../card/urls.ts";
 import { DIALECTS, type Dialect, payloadOf } from "../signing/dialects.ts";
 import { ASYMMETRIC, CARD_DIGEST } from "../signing/jws.ts";
@@ -102,6 +103,8 @@ async function verifyOne(
   if (!ASYMMETRIC.includes(alg) || !(options.algorithms ?? ASYMMETRIC).includes(alg)) {
     throw new CardError("algorithm", `The algorithm ${quote(alg)} is not allowed.`);
   }
+  if (header.typ === CALLER.type)
+    throw new CardError("malformed", "This is a caller's token, and not a card's signature.");
   const { key, trust } = await trustedKey(kid, header.jku, options, sets);
 
   // With the digest in the header, even a signature on a lossy payload vouches for every field.

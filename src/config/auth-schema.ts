@@ -1,6 +1,6 @@
-import * as z from "zod";
-import { named, strict } from "../base/parse.ts";
+import * as z from "zod/mini";
 import { ROLES } from "../base/roles.ts";
+import { described, named, optional, orElse, strict } from "../base/schemas.ts";
 import { parseUrl } from "../card/urls.ts";
 import { text } from "../tenants/schema.ts";
 
@@ -10,53 +10,63 @@ export function parseAddress(value: string): URL | undefined {
   return url && /^https?:$/.test(url.protocol) ? url : undefined;
 }
 
-export function urlWhere(form: string, test: (url: URL) => boolean = () => true): z.ZodString {
-  return z.string().refine((value) => {
-    const url = parseAddress(value);
-    return url !== undefined && test(url);
-  }, form);
+export function urlWhere(form: string, test: (url: URL) => boolean = () => true): z.ZodMiniString {
+  return z.string().check(
+    z.refine((value) => {
+      const url = parseAddress(value);
+      return url !== undefined && test(url);
+    }, form),
+  );
 }
 
 const url = urlWhere("an absolute https URL");
-const texts = z
-  .union([text, z.array(text).min(1)], { error: "text, or a list of texts" })
-  .transform((value) => [value].flat());
+const texts = z.pipe(
+  z.union([text, z.array(text).check(z.minLength(1))], { error: "text, or a list of texts" }),
+  z.transform((value) => [value].flat()),
+);
+
+export const bindingSchema = z
+  .string()
+  .check(z.regex(/^[A-Za-z_]\w*$/, "the name of a service binding, such as AGENT"));
+const service = optional(
+  bindingSchema,
+  "A service binding to reach the provider through, if that is a Worker.",
+);
 
 const claimValue = z.union([z.string(), z.number(), z.boolean()]);
 export const claimsSchema = named(
-  z
-    .union([claimValue, z.array(claimValue).min(1)], {
+  z.pipe(
+    z.union([claimValue, z.array(claimValue).check(z.minLength(1))], {
       error: "text, a number, true or false, or a list of those",
-    })
-    .transform((value) => [value].flat()),
+    }),
+    z.transform((value) => [value].flat()),
+  ),
 );
-export const someClaimsSchema = claimsSchema.refine(
-  (claims) => Object.keys(claims).length > 0,
-  "at least one claim",
+export const someClaimsSchema = claimsSchema.check(
+  z.refine((claims) => Object.keys(claims).length > 0, "at least one claim"),
 );
 
 const tokenRules = {
-  schemes: z
-    .array(text)
-    .min(1)
-    .optional()
-    .describe("The card's schemes that this entry checks. Default: the one of its name."),
-  audience: texts.describe("What the token must be issued for."),
-  audienceClaim: text.default("aud").describe("Cognito's access tokens have client_id."),
-  tenantClaim: text.describe("The claim that names the tenant: its very name, or else a dotted path."),
-  scopeClaim: texts.optional().describe("The claims that hold scopes. Default: scope or scp."),
-  scopes: named(texts).optional().describe("From a scope as the card names it to the token's names for it."),
-  claims: claimsSchema
-    .optional()
-    .describe("Claims that the token must have. A list means any of its values."),
+  schemes: optional(
+    z.array(text).check(z.minLength(1)),
+    "The card's schemes that this entry checks. Default: the one of its name.",
+  ),
+  audience: described(texts, "What the token must be issued for."),
+  audienceClaim: orElse(text, "aud", "Cognito's access tokens have client_id."),
+  tenantClaim: described(text, "The claim that names the tenant: its very name, or else a dotted path."),
+  scopeClaim: optional(texts, "The claims that hold scopes. Default: scope or scp."),
+  scopes: optional(named(texts), "From a scope as the card names it to the token's names for it."),
+  claims: optional(claimsSchema, "Claims that the token must have. A list means any of its values."),
 };
 
 const jwtRules = {
-  issuer: texts.describe(
+  service,
+  issuer: described(
+    texts,
     "Exactly as in the tokens' iss, in one spelling or several. {tenantid} stands for their tid.",
   ),
-  jwksUrl: url.optional().describe("Default: from the first issuer's discovery document."),
-  tokenType: text.optional().describe("The typ that a token's header must have, such as at+jwt."),
+  jwksUrl: optional(url, "Default: from the first issuer's discovery document."),
+  tokenType: optional(text, "The typ that a token's header must have, such as at+jwt."),
 };
 const findsKeys = z.refine<{ issuer: string[]; jwksUrl?: string | undefined }>(
   ({ issuer, jwksUrl }) => jwksUrl !== undefined || issuer.every(parseAddress),
@@ -64,21 +74,22 @@ const findsKeys = z.refine<{ issuer: string[]; jwksUrl?: string | undefined }>(
 );
 
 /** It comes out as a `jwt` entry whose subject is the operator's name. */
-export const adminSchema = strict({
-  role: z.enum(ROLES),
-  ...jwtRules,
-  audience: tokenRules.audience,
-  // Anyone can get a token for any audience from a public issuer, such as GitHub's.
-  claims: someClaimsSchema.describe("What tells your operators' tokens from all others of this issuer."),
-  nameClaim: text.default("sub").describe("The claim that names the operator in the audit."),
-})
-  .check(findsKeys)
-  .transform(({ nameClaim, ...rest }) => ({
+export const adminSchema = z.pipe(
+  strict({
+    role: z.enum(ROLES),
+    ...jwtRules,
+    audience: tokenRules.audience,
+    // Anyone can get a token for any audience from a public issuer, such as GitHub's.
+    claims: described(someClaimsSchema, "What tells your operators' tokens from all others of this issuer."),
+    nameClaim: orElse(text, "sub", "The claim that names the operator in the audit."),
+  }).check(findsKeys),
+  z.transform(({ nameClaim, ...rest }) => ({
     ...rest,
     type: "jwt" as const,
     audienceClaim: "aud",
     tenantClaim: nameClaim,
-  }));
+  })),
+);
 export type Admin = z.output<typeof adminSchema>;
 
 export const authSchema = z.discriminatedUnion(
@@ -88,17 +99,17 @@ export const authSchema = z.discriminatedUnion(
     strict({
       type: z.literal("introspection"),
       url,
+      service,
       clientId: text,
       clientSecretEnv: z
         .string()
-        .regex(
-          /^(?!CARDSEAL_(ADMIN_TOKEN|MASTER_KEY)$)[A-Z_][A-Z\d_]*$/,
-          "the NAME of a Worker secret of its own, not its value",
+        .check(
+          z.regex(
+            /^(?!CARDSEAL_(ADMIN_TOKEN|MASTER_KEY)$)[A-Z_][A-Z\d_]*$/,
+            "the NAME of a Worker secret of its own, not its value",
+          ),
         ),
-      clientAuth: z
-        .enum(["basic", "post"])
-        .default("basic")
-        .describe("Where the client's id and secret are sent."),
+      clientAuth: orElse(z.enum(["basic", "post"]), "basic", "Where the client's id and secret are sent."),
       ...tokenRules,
     }),
     strict({ type: z.literal("apiKey") }),

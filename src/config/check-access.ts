@@ -3,6 +3,7 @@ import { didYouMean } from "../base/findings.ts";
 import type { Path } from "../base/json.ts";
 import { quote } from "../base/json.ts";
 import { READING } from "../base/reading-rules.ts";
+import { CALLER_TOKEN_SIZE, tokenFits, tokenTooLarge } from "../tenants/caller-token.ts";
 import { checkTenant } from "../tenants/check.ts";
 import type { Composer } from "../tenants/composer.ts";
 import { Composers } from "../tenants/composer.ts";
@@ -30,6 +31,8 @@ export function checkAccess(site: Draft, report: Report): void {
   for (const agent of site.agents) {
     for (const [path, overlay] of overlaysOf(agent, site))
       report.run([REMOVES_NOTHING], { agent, overlay }, path);
+    if (agent.gated && !tokenFits(site, agent, agent.card, [SAMPLE]))
+      report.add(CALLER_TOKEN_SIZE, [...placeOf(agent.name), "card", "skills"], tokenTooLarge(agent));
     checkProfiles(site, composers.of(agent), report);
   }
 
@@ -64,6 +67,12 @@ function checkProfiles(site: Draft, composer: Composer, report: Report): void {
     const alone = composer.compose([name]);
     const stacked = alone.card ? alone : composer.compose(names.slice(0, names.indexOf(name) + 1));
     report.include([], stacked.card ? stacked.findings : alone.findings);
+    if (
+      composer.agent.gated &&
+      stacked.card &&
+      !tokenFits(site, composer.agent, stacked.card, [SAMPLE, name])
+    )
+      report.add(CALLER_TOKEN_SIZE, at, tokenTooLarge(composer.agent));
   }
 }
 

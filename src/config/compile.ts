@@ -13,8 +13,9 @@ import { readAgentCard } from "./agent-card.ts";
 import { checkAccess } from "./check-access.ts";
 import { type Config, type Draft, fetchedBy } from "./config.ts";
 import { agentsIn, asWrittenIn, inEnvironment, urlsOutside } from "./environments.ts";
-import type { ReadAgent } from "./resolve.ts";
+import type { Local, ReadAgent } from "./resolve.ts";
 import { resolve } from "./resolve.ts";
+import { CALL_RULES } from "./rules/calls.ts";
 import { ENVIRONMENT_RULES } from "./rules/environments.ts";
 import { PLATFORM_RULES } from "./rules/platform.ts";
 import { SETTING_RULES } from "./rules/settings.ts";
@@ -33,8 +34,8 @@ export interface Compiled {
 export interface CompileOptions {
   /** One of the config's `environments`. */
   env?: string | undefined;
-  /** For `dev`: the local server's origin, and the digest of an extra API key for each tenant. */
-  local?: { origin: string; keyFor(tenant: string): Promise<string> } | undefined;
+  /** For `dev`: what it changes, and the digest of an extra API key for each tenant. */
+  local?: (Local & { keyFor(tenant: string): Promise<string> }) | undefined;
 }
 
 /** Checks a config whose files are already read in, and reports all its faults at once. */
@@ -61,13 +62,16 @@ export async function compileConfig(written: Json, { env, local }: CompileOption
   let draft = resolve(settings, agents, outside);
   report.run(SETTING_RULES, draft);
   if (!local) report.run(ENVIRONMENT_RULES, { config: draft, written, env });
-  if (local) draft = await withKeys(resolve(settings, agents, outside, local.origin), local.keyFor);
+  const published = draft;
+  if (local) draft = await withKeys(resolve(settings, agents, outside, local), local.keyFor);
   // Under dev the agents have other paths, which may clash in other ways.
   report.run(local ? SETTING_RULES : PLATFORM_RULES, draft);
   // On a half-read section, these would report faults that are not there.
   const needed = ["card", "agents", "overlay", "auth", "profiles", "tenants", "unlistedTenants"];
-  if (agents.length === sections.agents.length && !needed.some((key) => broken.has(key)))
+  if (agents.length === sections.agents.length && !needed.some((key) => broken.has(key))) {
+    report.run(CALL_RULES, { config: published, agents });
     checkAccess(draft, report);
+  }
 
   const placed = report.findings.map((finding) => ({
     ...finding,

@@ -1,6 +1,7 @@
 import type { Check, Flag } from "../base/findings.ts";
 import { didYouMean } from "../base/findings.ts";
-import { type JsonObject, own, type Path, quote } from "../base/json.ts";
+import type { Json } from "../base/json.ts";
+import { type JsonObject, own, type Path, quote, valueAt } from "../base/json.ts";
 import type { SecurityScheme } from "../card/types.ts";
 import type { CardUrl } from "../card/urls.ts";
 import type { Tenant } from "../tenants/schema.ts";
@@ -19,14 +20,10 @@ export interface Config extends Draft {
 
 /** A config that is still being checked. */
 export interface Draft extends Site, Pick<Settings, "auth" | "admins" | "keys" | "cache" | "paths"> {
-  /** The site's address, without a slash at its end. */
-  url: string;
-  /** The same, except under `cardseal dev`, where `url` is the local one. */
+  /** The same as `url`, except under `cardseal dev`. */
   publicUrl: string;
   agents: ServedAgent[];
   hasCatalog: boolean;
-  /** The scopes that open a card or choose a profile. A token's other scopes change nothing. */
-  scopes: string[];
 }
 
 /** An agent, with what the Worker needs to route and to forward its requests. */
@@ -34,6 +31,9 @@ export interface ServedAgent extends Agent {
   /** Its URL, and then each of its interfaces that is not under that. */
   mounts: Mount[];
   upstream?: Upstream | undefined;
+  /** The paths under its URL that its gate leaves open, and whether its card lets a caller without a credential in. */
+  open: string[];
+  anonymous: boolean;
   schemes: Scheme[];
   /** Every place where a credential for the agent may travel, whether cardseal checks it or not. */
   carriers: Carrier[];
@@ -46,8 +46,11 @@ export interface Mount {
 }
 
 export interface Upstream {
-  /** Or `route`, for the zone's own. */
+  /** By a fetch of another host, by the zone's own origin, by a service binding, or by the caller of `handle`. */
+  via: "fetch" | "route" | "service" | "self";
+  /** The agent's public origin, unless `via` is `fetch`. */
   origin: string;
+  service?: string | undefined;
   /** Where the agent's URL stands at the origin, without a slash at its end. */
   path: string;
 }
@@ -127,7 +130,7 @@ export function tokenNamesFor(scope: string, { scopes }: TokenAuth): string[] {
 
 /** The addresses that the Worker fetches, with their places. */
 export function fetchedBy(
-  agents: readonly { name: string; upstream?: { origin: string } | undefined }[],
+  agents: readonly { name: string; upstream?: { origin?: string | undefined; via?: string } | undefined }[],
   { auth, admins }: Pick<Settings, "auth" | "admins">,
 ): CardUrl[] {
   const entries = [
@@ -135,18 +138,31 @@ export function fetchedBy(
     ...admins.map((entry, i) => [["admins", i], entry] as const),
   ];
   const places = entries.flatMap(([at, entry]): [Path, string | undefined][] => {
+    if ("service" in entry && entry.service) return [];
     if (entry.type === "introspection") return [[[...at, "url"], entry.url]];
     if (entry.type !== "jwt") return [];
     return [[[...at, entry.jwksUrl ? "jwksUrl" : "issuer"], entry.jwksUrl ?? entry.issuer[0]]];
   });
   for (const { name, upstream } of agents)
-    if (upstream?.origin !== "route") places.push([[...placeOf(name), "upstream"], upstream?.origin]);
+    if (upstream?.origin?.includes("/") && (upstream.via ?? "fetch") === "fetch")
+      places.push([[...placeOf(name), "upstream"], upstream?.origin]);
   return places.flatMap(([path, text]) =>
     text ? [{ path, text, role: "auth", url: parseAddress(text) }] : [],
   );
 }
 
-/** The origin that an agent's requests are forwarded to. */
-export function originOf({ url, upstream }: ServedAgent): string | undefined {
-  return upstream?.origin === "route" ? new URL(url).origin : upstream?.origin;
+/** The service bindings that the Worker needs, with their places. */
+export function servicesOf({ agents, auth, admins }: Draft): [Path, string][] {
+  const all: [Path, object | undefined][] = [
+    ...agents.map(({ name, upstream }): [Path, object | undefined] => [
+      [...placeOf(name), "upstream"],
+      upstream,
+    ]),
+    ...Object.entries(auth).map(([name, entry]): [Path, object] => [["auth", name], entry]),
+    ...admins.map((entry, i): [Path, object] => [["admins", i], entry]),
+  ];
+  return all.flatMap(([path, entry]): [Path, string][] => {
+    const service = valueAt(entry as Json, ["service"]);
+    return typeof service === "string" ? [[path, service]] : [];
+  });
 }

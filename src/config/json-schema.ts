@@ -1,4 +1,4 @@
-import * as z from "zod";
+import * as z from "zod/mini";
 import { type Field, type Messages, V1 } from "../card/fields.ts";
 import { digestSchema } from "../tenants/schema.ts";
 import { agentSchema, settingsSchema } from "./schema.ts";
@@ -6,7 +6,7 @@ import { agentSchema, settingsSchema } from "./schema.ts";
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
 /** The JSON Schema of what a user may write, without its `$schema` member. */
-export function inputSchemaOf(schema: z.ZodType): JsonSchema {
+export function inputSchemaOf(schema: z.core.$ZodType): JsonSchema {
   const { $schema: _, ...rest } = z.toJSONSchema(schema, {
     io: "input",
     override({ jsonSchema }) {

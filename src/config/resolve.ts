@@ -1,4 +1,4 @@
-import { distinct, own } from "../base/json.ts";
+import { distinct, isEmpty, own } from "../base/json.ts";
 import { moveUrls } from "../card/move-urls.ts";
 import { type ReadCard, readCard } from "../card/read/read.ts";
 import { type Card, scopesByScheme } from "../card/types.ts";
@@ -20,21 +20,35 @@ export interface ReadAgent extends Omit<AgentSettings, "card" | "url">, Pick<Rea
   card: Card;
 }
 
-/** Works out, once at build, all that follows from the settings and the cards. `local` is the origin of `cardseal dev`. */
+/** What `cardseal dev` changes: its own origin and, by agent, one that stands in for the upstream's. */
+export interface Local {
+  origin: string;
+  upstreams?: Record<string, string> | undefined;
+}
+
+/** Works out, once at build, all that follows from the settings and the cards. */
 export function resolve(
   settings: Settings,
   read: readonly ReadAgent[],
   outside: ReturnType<typeof urlsOutside>,
-  local?: string,
+  local?: Local,
 ): Draft {
-  const { auth, admins, keys, cache, paths, extensions, lint, tenants, unlistedTenants } = settings;
+  const { keys, cache, paths, extensions, lint, tenants, unlistedTenants } = settings;
+  // `cardseal dev` has no service bindings, so it fetches each provider at its address.
+  const reached = <Entry extends object>(entry: Entry): Entry =>
+    local ? { ...entry, service: undefined } : entry;
+  const auth = Object.fromEntries(
+    Object.entries(settings.auth).map(([name, entry]) => [name, reached(entry)]),
+  );
+  const admins = settings.admins.map(reached);
   const site = new URL(settings.url);
-  const url = (local ?? site.origin) + basePath(site);
+  const url = (local?.origin ?? site.origin) + basePath(site);
   const agents = read.map((agent) =>
     resolveAgent(
       agent,
-      local ? (agent.name === DEFAULT_AGENT ? url : `${local}/${agent.name}`) : agent.url,
+      local ? (agent.name === DEFAULT_AGENT ? url : `${local.origin}/${agent.name}`) : agent.url,
       settings,
+      local,
     ),
   );
   const profiles = Object.entries(settings.profiles).map(([name, { card: _, ...chosenBy }]) => [
@@ -43,10 +57,6 @@ export function resolve(
   ]);
   const hosts = new Set<unknown>([settings, ...read].map((each) => new URL(each.url).host));
   const tokenSchemes = Object.keys(auth).filter((name) => "audience" in (auth[name] ?? {}));
-  const scopes = [
-    ...agents.flatMap(({ requirements }) => requirements.flat()).flatMap(([, needed]) => needed),
-    ...Object.values(settings.profiles).flatMap(({ scope }) => scope ?? []),
-  ];
   return {
     ...{ auth, admins, keys, cache, paths, extensions, lint, tenants, unlistedTenants },
     url,
@@ -60,11 +70,15 @@ export function resolve(
     profiles: Object.fromEntries(profiles),
     tokenSchemes,
     subjectScheme: tokenSchemes.length === 1 ? tokenSchemes[0] : undefined,
-    scopes: [...new Set(scopes)],
   };
 }
 
-function resolveAgent(read: ReadAgent, url: string, settings: Settings): ServedAgent {
+function resolveAgent(
+  read: ReadAgent,
+  url: string,
+  settings: Settings,
+  local: Local | undefined,
+): ServedAgent {
   const { name } = read;
   const movedFrom = [...new Set([read.writtenUrl ?? url, read.url])].filter((each) => each !== url);
   const card = moveUrls(read.card, movedFrom, url);
@@ -94,6 +108,14 @@ function resolveAgent(read: ReadAgent, url: string, settings: Settings): ServedA
     movedFrom,
     jku: url + settings.paths.jwks,
     private: read.private,
+    gated: read.private || read.calls === "authenticate",
+    open: read.open,
+    anonymous:
+      !read.private && (card.securityRequirements ?? []).some(({ schemes = {} }) => isEmpty(schemes)),
+    scopes: distinct([
+      ...scopesIn(card),
+      ...Object.values(settings.profiles).flatMap(({ scope }) => scope ?? []),
+    ]),
     card,
     overlays,
     schemes,
@@ -104,17 +126,23 @@ function resolveAgent(read: ReadAgent, url: string, settings: Settings): ServedA
       { host: address.hostname, path: base },
       ...elsewhere.map(({ host, path }) => ({ host, path })),
     ]),
-    upstream: upstreamOf(read, url),
+    upstream: upstreamOf(read, local),
   };
 }
 
-function upstreamOf({ upstream, url: publicUrl }: ReadAgent, url: string): Upstream | undefined {
-  // `route` forwards to the origin of a Cloudflare zone, and a local server is in no zone.
-  if (!upstream || (upstream.origin === "route" && url !== publicUrl)) return undefined;
-  return {
-    origin: upstream.origin === "route" ? "route" : new URL(upstream.origin).origin,
-    path: upstream.path?.replace(/\/$/, "") ?? basePath(new URL(publicUrl)),
-  };
+function upstreamOf(
+  { name, upstream, url: publicUrl }: ReadAgent,
+  local: Local | undefined,
+): Upstream | undefined {
+  const address = new URL(publicUrl);
+  const { origin = "service", service, path = basePath(address) } = upstream ?? {};
+  const fetched = own(local?.upstreams, name) ?? (origin.includes("/") ? origin : undefined);
+  const inner = path.replace(/\/$/, "");
+  if (fetched) return { via: "fetch", origin: new URL(fetched).origin, path: inner };
+  // The other ways need a zone, a binding or a Worker of the user's own, and `cardseal dev` has none of those.
+  return upstream && !local
+    ? { via: origin as Upstream["via"], origin: address.origin, service, path: inner }
+    : undefined;
 }
 
 /** The `auth` entries that check some scheme of this card. */
@@ -128,6 +156,21 @@ function schemesOf(card: Card, split: ReadCard["split"], auth: Settings["auth"])
     const first = own(card.securitySchemes, checks[0] ?? "");
     return first ? { name, auth: entry, checks, carrier: carrierOf(first) } : [];
   });
+}
+
+/** The scopes that a card's requirements ask for, and those that its flows declare. */
+function scopesIn({ securityRequirements = [], securitySchemes = {}, skills }: Card): string[] {
+  const requirements = [
+    ...securityRequirements,
+    ...skills.flatMap((skill) => skill.securityRequirements ?? []),
+  ];
+  const flows = Object.values(securitySchemes).flatMap((scheme) =>
+    Object.values(scheme.oauth2SecurityScheme?.flows ?? {}),
+  );
+  return [
+    ...requirements.flatMap((each) => Object.values(scopesByScheme(each)).flat()),
+    ...flows.flatMap(({ scopes = {} }) => Object.keys(scopes)),
+  ];
 }
 
 /** The card's requirements that the `auth` entries can check. If it states none, any one entry is enough. */

@@ -1,11 +1,12 @@
-import * as z from "zod";
+import * as z from "zod/mini";
 import type { Report } from "../base/findings.ts";
 import { didYouMean } from "../base/findings.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import { isObject, quote, valueAt } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { named, parseWith, reportUnknownKey } from "../base/parse.ts";
+import { parseWith, reportUnknownKey } from "../base/parse.ts";
 import { READING } from "../base/reading-rules.ts";
+import { named } from "../base/schemas.ts";
 import { withoutSlash } from "../card/urls.ts";
 import { NO_DEFAULT_AGENT, UNKNOWN_AGENT } from "../tenants/rules.ts";
 import { agentNameSchema } from "../tenants/schema.ts";
@@ -32,9 +33,9 @@ const MOST: Record<string, [limit: number, fix: string]> = {
 
 /** Reads each section and each agent by itself, so that a fault in one hides none in another. */
 export function readSections(source: JsonObject, report: Report): Sections {
-  const schemas: Record<string, z.ZodType> = {
+  const schemas: Record<string, z.ZodMiniType> = {
     ...settingsSchema.shape,
-    agents: named(z.unknown()).optional(),
+    agents: z.optional(named(z.unknown())),
   };
   const read: Record<string, unknown> = {};
   const broken = new Set<string>();
@@ -69,14 +70,23 @@ function readDefaultAgent(
   broken: ReadonlySet<string>,
   report: Report,
 ): Sections["agents"] {
-  const { card, upstream } = settings;
+  const { card, upstream, calls, open } = settings;
   const profiles = Object.entries(settings.profiles).flatMap(([name, { card }]) =>
     card ? [[name, { card }] as const] : [],
   );
   const url = withoutSlash(new URL(settings.url));
   if (card)
     return [
-      { name: DEFAULT_AGENT, url, card, upstream, private: false, profiles: Object.fromEntries(profiles) },
+      {
+        name: DEFAULT_AGENT,
+        url,
+        card,
+        upstream,
+        calls,
+        open,
+        private: false,
+        profiles: Object.fromEntries(profiles),
+      },
     ];
   if (broken.has("card") || broken.has("agents")) return [];
   if (Object.keys(settings.agents ?? {}).length === 0) {
@@ -88,8 +98,8 @@ function readDefaultAgent(
     );
     return [];
   }
-  if (upstream)
-    report.add(UNKNOWN_AGENT, ["upstream"], NO_DEFAULT_AGENT, "Give each agent an upstream of its own.");
+  for (const [key, value] of Object.entries({ upstream, calls, open: open[0] }))
+    if (value) report.add(UNKNOWN_AGENT, [key], NO_DEFAULT_AGENT, `Set ${key} on each agent that it is for.`);
   for (const [name] of profiles)
     report.add(
       UNKNOWN_AGENT,

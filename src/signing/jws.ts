@@ -1,7 +1,8 @@
-import { FlattenedSign } from "jose";
+import { CompactSign, FlattenedSign } from "jose";
 import { sha256Base64url, utf8 } from "../base/bytes.ts";
 import type { JsonObject } from "../base/json.ts";
 import { seconds } from "../base/time.ts";
+import { CALLER } from "../card/calls.ts";
 import type { Period } from "../keys/ring.ts";
 import type { Signer } from "../keys/vault.ts";
 import { payloadsToSign } from "./dialects.ts";
@@ -72,4 +73,13 @@ export async function signCard(
 /** The card as served: its exact payload with the signatures last, so that a plain JWS library can verify it. */
 export function servedText({ payload, signatures }: Omit<SignedCard, "digest">): string {
   return `${payload.slice(0, -1)},"signatures":${signatures}}`;
+}
+
+/** The claims are not in canonical order, so that no verifier can take this for a card's signature. */
+export function signCallerToken(
+  { iss, aud, ...claims }: { iss: string; aud: string },
+  { kid, alg, privateKey }: Signer,
+): Promise<string> {
+  const payload = utf8(JSON.stringify({ iss, aud, ...claims }));
+  return new CompactSign(payload).setProtectedHeader({ alg, kid, typ: CALLER.type }).sign(privateKey);
 }

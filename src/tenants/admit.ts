@@ -18,6 +18,7 @@ export interface Grant {
   id: string;
   tenant: Tenant;
   profiles: string[];
+  scopes: string[];
   /** When an API key that it rests on expires. */
   until: number;
 }
@@ -89,13 +90,14 @@ export function admit(
     new Report().run(TENANT_RULES, { site, tenant }).findings.length > 0
   )
     return REFUSALS.misfit;
+  const scopes = [...new Set(all.flatMap((owner) => owner.scopes))];
   const profiles = profilesFor(site, tenant, {
-    scopes: all.flatMap(({ scopes }) => scopes),
+    scopes,
     claimed: proofs.flatMap((proof) =>
       proof.kind === "token" && owners.has(proof.scheme) ? proof.claimed : [],
     ),
   });
-  return { id, tenant, profiles, until: Math.min(...all.map(({ until }) => until)) };
+  return { id, tenant, profiles, scopes, until: Math.min(...all.map(({ until }) => until)) };
 }
 
 function ownerOf(proof: Proof, directory: Directory, now: number): Owner | "several" | undefined {

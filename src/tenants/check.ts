@@ -1,5 +1,6 @@
 import { type Finding, isError, Report } from "../base/findings.ts";
 import { own, type Path, quote } from "../base/json.ts";
+import { CALLER_TOKEN_SIZE, tokenFits, tokenTooLarge } from "./caller-token.ts";
 import type { Composed, Composer, Composers } from "./composer.ts";
 import { credentialsOf } from "./credentials.ts";
 import type { Directory } from "./directory.ts";
@@ -24,13 +25,19 @@ export function checkTenant(
 ): Finding[] {
   const report = new Report().run(TENANT_RULES, { site, tenant }, path);
   const [fewest, most] = [profilesFor(site, tenant, {}), profilesFor(site, tenant, traitsFor(site))];
+  const about = [id, tenant.scopes, most];
   for (const agent of site.agents) {
     const isChanged = overlayFor(tenant, agent.name) || most.some((name) => own(agent.overlays, name));
-    if (!isChanged || !mayUse(tenant, agent)) continue;
+    if (!(isChanged || agent.gated) || !mayUse(tenant, agent)) continue;
     for (const profiles of most.length > fewest.length ? [fewest, most] : [fewest]) {
-      const { card, findings } = composers.of(agent).cardOf(id, tenant, profiles, path);
+      const { card, findings } = isChanged
+        ? composers.of(agent).cardOf(id, tenant, profiles, path)
+        : { card: agent.card, findings: [] };
       report.include([], findings);
       if (!card) break;
+      if (!agent.gated || tokenFits(site, agent, card, about)) continue;
+      report.add(CALLER_TOKEN_SIZE, path, tokenTooLarge(agent));
+      break;
     }
   }
   return report.findings;

@@ -15,8 +15,20 @@ export interface Deployed<Agents = Agent[]> extends Terms, Pick<TenantSettings, 
 export function deployedFrom(site: Site): Deployed {
   const { local, profiles, extensions, lint, unlistedTenants } = site;
   const agents = site.agents.map((agent): Agent => {
-    const { name, url, movedFrom, jku, card, overlays, routes, requirements } = agent;
-    return { name, url, movedFrom, jku, private: agent.private, card, overlays, routes, requirements };
+    const { name, url, movedFrom, jku, card, overlays, routes, requirements, gated, scopes } = agent;
+    return {
+      name,
+      url,
+      movedFrom,
+      jku,
+      private: agent.private,
+      card,
+      gated,
+      overlays,
+      routes,
+      requirements,
+      scopes,
+    };
   });
   return { local, profiles, extensions, lint, unlistedTenants, tenantIds: Object.keys(site.tenants), agents };
 }

@@ -4,7 +4,8 @@ import { moveUrls } from "../card/move-urls.ts";
 import { entriesAt } from "../card/overlay.ts";
 import { ANY_SEGMENT, PathSet, plainPath } from "../card/paths.ts";
 import { standardBinding } from "../card/read/older-interfaces.ts";
-import { isUnder, parseUrl } from "../card/urls.ts";
+import type { Card } from "../card/types.ts";
+import { basePath, isUnder, parseUrl } from "../card/urls.ts";
 import type { Agent } from "./site.ts";
 import { filled, SAMPLE, SAMPLE_VALUES } from "./template.ts";
 
@@ -61,3 +62,8 @@ export const UNANSWERED: Check<{ agent: Agent; overlay: JsonObject }> = {
     }
   },
 };
+
+/** The paths of a card's interfaces, without a slash at their ends. */
+export function interfacePaths({ supportedInterfaces }: Card): string[] {
+  return supportedInterfaces.flatMap(({ url }) => parseUrl(url) ?? []).map(basePath);
+}

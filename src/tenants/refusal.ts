@@ -56,6 +56,7 @@ export const REFUSALS = {
     reason: "missing scope",
     fix: "Ask the provider for it. If the token has it under another name, map it in the entry's scopes, and if in another claim, add that to scopeClaim. For an API key, add it to the tenant's scopes.",
   },
+  othersInterface: { status: 403, reason: "an interface that is not on the caller's card" },
   misfit: {
     status: 503,
     reason: "the tenant does not fit the deployed config",

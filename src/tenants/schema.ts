@@ -1,24 +1,31 @@
-import * as z from "zod";
+import * as z from "zod/mini";
 import { isObject, type JsonObject } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { named, strict } from "../base/parse.ts";
+import { described, named, optional, preprocess, strict } from "../base/schemas.ts";
 
-export const text = z.string().min(1);
+export const text = z.string().check(z.minLength(1));
 
-export const overlaySchema = z.unknown().refine(isObject, "a map of card fields").meta({
-  type: "object",
-  description: "A JSON Merge Patch on the card. Skills merge by id, extensions by uri.",
-}) as z.ZodType<JsonObject>;
+export const overlaySchema = z.unknown().check(
+  z.refine(isObject, "a map of card fields"),
+  z.meta({
+    type: "object",
+    description: "A JSON Merge Patch on the card. Skills merge by id, extensions by uri.",
+  }),
+) as z.ZodMiniType<JsonObject>;
 
-export const scopeSchema = z.string().regex(/^[!#-[\]-~]+$/, "one OAuth scope, without spaces or quotes");
+export const scopeSchema = z
+  .string()
+  .check(z.regex(/^[!#-[\]-~]+$/, "one OAuth scope, without spaces or quotes"));
 
 export const digestSchema = z
   .string()
-  .regex(
-    /^sha256:[0-9a-fA-F]{64}$/,
-    "sha256: followed by 64 hex digits, never the key itself (`cardseal tenants issue-key` makes one)",
-  )
-  .toLowerCase();
+  .check(
+    z.regex(
+      /^sha256:[0-9a-fA-F]{64}$/,
+      "sha256: followed by 64 hex digits, never the key itself (`cardseal tenants issue-key` makes one)",
+    ),
+    z.toLowerCase(),
+  );
 
 /** A time without an offset would mean something else on every machine. */
 export const timeSchema = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
@@ -26,76 +33,74 @@ export const timeSchema = z.union([z.iso.date(), z.iso.datetime({ offset: true }
 });
 
 export const apiKeySchema = strict({
-  digest: digestSchema.describe("The SHA-256 of the key's UTF-8 bytes."),
-  label: text.max(100).optional(),
-  expires: timeSchema.optional().describe("A date means its first moment, in UTC."),
+  digest: described(digestSchema, "The SHA-256 of the key's UTF-8 bytes."),
+  label: optional(text.check(z.maxLength(100))),
+  expires: optional(timeSchema, "A date means its first moment, in UTC."),
 });
 export type ApiKey = z.output<typeof apiKeySchema>;
 
 export const agentNameSchema = z
   .string()
-  .regex(/^[a-z\d][a-z\d_-]{0,62}$/, "a name of up to 63 lower-case ASCII letters, digits, - and _");
+  .check(z.regex(/^[a-z\d][a-z\d_-]{0,62}$/, "a name of up to 63 lower-case ASCII letters, digits, - and _"));
 
 /** A map whose entries may be left empty, as in `acme:`. */
-export function entriesOf<Value extends z.ZodType>(
+export function entriesOf<Value extends z.ZodMiniType>(
   value: Value,
   form?: string,
-): z.ZodType<Record<string, z.output<Value>>> {
-  return named(z.preprocess((entry) => entry ?? {}, value).meta({ orNull: true }), form);
+): z.ZodMiniType<Record<string, z.output<Value>>> {
+  return named(preprocess((entry) => entry ?? {}, value).check(z.meta({ orNull: true })), form);
 }
 
-export const tenantAgentsSchema = entriesOf(
-  strict({ card: overlaySchema.optional() }),
-  "a map such as { billing: {} }",
-)
-  .refine((agents) => agents.default?.card === undefined, {
-    path: ["default", "card"],
-    error: "left out: the overlay for the top-level agent is the tenant's own card",
-  })
-  .optional()
-  .describe("The only agents that it may use, each with any overlay. Default: all that are not private.");
+export const tenantAgentsSchema = optional(
+  entriesOf(strict({ card: optional(overlaySchema) }), "a map such as { billing: {} }").check(
+    z.refine((agents) => agents.default?.card === undefined, {
+      path: ["default", "card"],
+      error: "left out: the overlay for the top-level agent is the tenant's own card",
+    }),
+  ),
+  "The only agents that it may use, each with any overlay. Default: all that are not private.",
+);
 
 const MAX_CREDENTIALS = 100;
 
 export const tenantSchema = strict({
-  profiles: z.array(text).optional().describe("Profiles to apply, in order."),
-  card: overlaySchema.optional(),
+  profiles: optional(z.array(text), "Profiles to apply, in order."),
+  card: optional(overlaySchema),
   agents: tenantAgentsSchema,
-  subjects: named(z.array(text.max(LIMITS.subjectLength)).max(MAX_CREDENTIALS))
-    .optional()
-    .describe("By scheme, its values of tenantClaim. Default: its own id."),
-  apiKeys: z
-    .array(
-      z
-        .preprocess((key) => (typeof key === "string" ? { digest: key } : key), apiKeySchema)
-        .meta({ orDigest: true }),
-    )
-    .max(MAX_CREDENTIALS)
-    .optional(),
-  certificates: z
-    .array(digestSchema)
-    .max(MAX_CREDENTIALS)
-    .optional()
-    .describe("SHA-256 fingerprints of client certificates."),
-  scopes: z
-    .array(scopeSchema)
-    .optional()
-    .describe("What its keys and certificates may do. Tokens bring their own."),
-  vars: named(
+  subjects: optional(
+    named(z.array(text.check(z.maxLength(LIMITS.subjectLength))).check(z.maxLength(MAX_CREDENTIALS))),
+    "By scheme, its values of tenantClaim. Default: its own id.",
+  ),
+  apiKeys: optional(
     z
-      .string()
-      .max(LIMITS.varLength)
-      .regex(/^[^\p{Cc}]*$/u, "text without control characters"),
-  )
-    .refine(
-      (vars) =>
-        Object.keys(vars).length <= LIMITS.vars &&
-        Object.keys(vars).every((name) => /^[\w-]{1,64}$/.test(name)),
-      `at most ${LIMITS.vars} values, under names of ASCII letters, digits, _ and -`,
-    )
-    .optional()
-    .describe("Values for {tenant.vars.NAME} in overlays."),
-  disabled: z.boolean().optional(),
+      .array(
+        preprocess((key) => (typeof key === "string" ? { digest: key } : key), apiKeySchema).check(
+          z.meta({ orDigest: true }),
+        ),
+      )
+      .check(z.maxLength(MAX_CREDENTIALS)),
+  ),
+  certificates: optional(
+    z.array(digestSchema).check(z.maxLength(MAX_CREDENTIALS)),
+    "SHA-256 fingerprints of client certificates.",
+  ),
+  scopes: optional(z.array(scopeSchema), "What its keys and certificates may do. Tokens bring their own."),
+  vars: optional(
+    named(
+      z
+        .string()
+        .check(z.maxLength(LIMITS.varLength), z.regex(/^[^\p{Cc}]*$/u, "text without control characters")),
+    ).check(
+      z.refine(
+        (vars) =>
+          Object.keys(vars).length <= LIMITS.vars &&
+          Object.keys(vars).every((name) => /^[\w-]{1,64}$/.test(name)),
+        `at most ${LIMITS.vars} values, under names of ASCII letters, digits, _ and -`,
+      ),
+    ),
+    "Values for {tenant.vars.NAME} in overlays.",
+  ),
+  disabled: optional(z.boolean()),
 });
 export type Tenant = z.output<typeof tenantSchema>;
 
@@ -107,7 +112,7 @@ export function isTenantId(id: string): boolean {
   return fits && !isReserved && id.trim().normalize() === id && !/[\p{Cc}\p{Cs}]/u.test(id);
 }
 
-export const tenantIdSchema = z.string().refine(isTenantId, `a tenant id: ${TENANT_ID_FORM}`);
+export const tenantIdSchema = z.string().check(z.refine(isTenantId, `a tenant id: ${TENANT_ID_FORM}`));
 
 /** Enough of a digest to tell it from the others, in messages and the audit. */
 export function shortDigest(digest: string): string {

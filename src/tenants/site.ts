@@ -29,6 +29,8 @@ export interface Agent {
   jku: string;
   /** Only the tenants that name it may use it, and it has no public card. */
   private: boolean;
+  /** Whether the Worker admits each request that it forwards, and tells the agent who is calling. */
+  gated: boolean;
   card: Card;
   /** By profile, for those profiles that change this agent's card. */
   overlays: Record<string, JsonObject>;
@@ -36,6 +38,8 @@ export interface Agent {
   routes: { base: string; rest: string[]; rpc: string[] };
   /** A caller must meet one of these. An anonymous requirement is never among them. */
   requirements: AuthRequirement[];
+  /** The scopes that its card or a profile names. A token's other scopes change nothing. */
+  scopes: string[];
 }
 
 /** What the config says of all agents' cards alike. */
@@ -59,6 +63,8 @@ export interface TenantSettings {
 
 /** The agents of one Worker, and the tenants that they share. */
 export interface Site extends Terms, TenantSettings {
+  /** Without a slash at its end. */
+  url: string;
   agents: Agent[];
   /** The hosts that only other environments have, each with the words for its environment. */
   foreignHosts: Record<string, string>;
@@ -68,9 +74,9 @@ export function mayUse({ agents }: Tenant, agent: Pick<Agent, "name" | "private"
   return agents ? Object.hasOwn(agents, agent.name) : !agent.private;
 }
 
-/** Whether tenants get cards of their own from it. */
-export function hasTenantCards(agent: Agent): boolean {
-  return agent.private || agent.card.capabilities.extendedAgentCard === true;
+/** Whether it tells tenants apart, by a card or by a caller token of their own. */
+export function admitsTenants(agent: Agent): boolean {
+  return agent.gated || agent.card.capabilities.extendedAgentCard === true;
 }
 
 /** Where an agent's settings stand in the config, and where its overlay stands in a tenant. */

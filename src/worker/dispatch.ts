@@ -1,61 +1,51 @@
-import { plainPath } from "../card/paths.ts";
+import { plainPath, restOf } from "../card/paths.ts";
 import { basePath, CATALOG } from "../card/urls.ts";
 import type { Config, ServedAgent } from "../config/config.ts";
 import { Sitemap } from "../config/sitemap.ts";
+import { Composers } from "../tenants/composer.ts";
 import { DEFAULT_AGENT } from "../tenants/site.ts";
+import { CallerTokens } from "./memory/caller-tokens.ts";
 import { Gate } from "./memory/gate.ts";
 import { Replica } from "./memory/replica.ts";
 import { TenantCards } from "./memory/tenant-cards.ts";
 import { AdminRoutes } from "./routes/admin.ts";
+import type { Shared, Target } from "./routes/agent.ts";
 import { AgentRoutes } from "./routes/agent.ts";
+import type { Passage } from "./routes/forward.ts";
+import { passageOf } from "./routes/forward.ts";
 import { PublicRoutes } from "./routes/public.ts";
 import { failed, notFound } from "./routes/responses.ts";
 import type { Visit } from "./visit.ts";
 
 /** Sends each request to one of three places: the public documents, the admin API, or one agent's routes. */
-export function createHandler(
-  config: Config,
-): (request: Request, visit: Visit) => Response | Promise<Response> {
-  const replica = new Replica();
-  const sitemap = new Sitemap(config);
-  const publicRoutes = new PublicRoutes(config, replica);
-  const adminRoutes = new AdminRoutes(config, replica);
-  const shared = {
-    catalog: config.hasCatalog ? config.url + CATALOG.ai : undefined,
-    publicRoutes,
-    gate: new Gate(config, replica),
-    cards: new TenantCards(config, replica),
-  };
-  const agentRoutes = new Map<ServedAgent, AgentRoutes>();
-  const defaultAgent = config.agents.find(({ name }) => name === DEFAULT_AGENT);
-  const adminPrefix = basePath(new URL(config.url)) + config.paths.admin;
-  const plainAdminPrefix = plainPath(adminPrefix);
-  const plainAdmin = plainPath(config.paths.admin);
+export class Dispatcher {
+  readonly #sitemap: Sitemap;
+  readonly #shared: Shared;
+  readonly #admin: AdminRoutes;
+  readonly #agents = new Map<ServedAgent, AgentRoutes>();
+  readonly #defaultAgent: ServedAgent | undefined;
+  readonly #adminPrefix: string;
+  /** As `plainPath` reads them: the site's prefix, and `paths.admin` alone. */
+  readonly #plainAdmin: [string, string];
 
-  async function route(
-    request: Request,
-    host: string,
-    path: string,
-    search: string,
-    visit: Visit,
-  ): Promise<Response> {
-    const [plain, isSite] = [plainPath(path), sitemap.standsFor(host) === sitemap.siteHost];
-    // However the prefix is spelled, so that no admin token is forwarded by a slip.
-    if (plain.startsWith(plainAdminPrefix) && isSite) {
-      const below = path.startsWith(`${adminPrefix}/`) ? path.slice(adminPrefix.length) : "/";
-      return adminRoutes.handle(request, below + search, visit);
-    }
-    const agent = sitemap.agentAt(host, plain) ?? (isSite ? defaultAgent : undefined);
-    if (!agent)
-      return notFound(`No agent is at this path. The catalog at ${config.url}${CATALOG.ai} lists them.`);
-    if (plain.includes(plainAdmin) && plain.startsWith(plainPath(agent.routes.base + plainAdmin)))
-      return notFound(`The admin API is under the site's own URL, ${config.url}.`);
-    const routes = agentRoutes.get(agent) ?? new AgentRoutes(agent, shared);
-    agentRoutes.set(agent, routes);
-    return routes.handle(request, { path, plain, search }, visit);
+  constructor(private readonly config: Config) {
+    const [replica, composers] = [new Replica(), new Composers(config)];
+    this.#sitemap = new Sitemap(config);
+    this.#admin = new AdminRoutes(config, replica);
+    this.#shared = {
+      catalog: config.hasCatalog ? config.url + CATALOG.ai : undefined,
+      publicRoutes: new PublicRoutes(config, replica),
+      gate: new Gate(config, replica),
+      cards: new TenantCards(composers, replica),
+      tokens: new CallerTokens(config, composers, replica),
+    };
+    this.#defaultAgent = config.agents.find(({ name }) => name === DEFAULT_AGENT);
+    this.#adminPrefix = basePath(new URL(config.url)) + config.paths.admin;
+    this.#plainAdmin = [plainPath(this.#adminPrefix), plainPath(config.paths.admin)];
   }
 
-  return (request, visit) => {
+  /** With `handsBack`, what is not cardseal's comes back as a passage. Otherwise it is forwarded. */
+  dispatch(request: Request, visit: Visit, handsBack: boolean): Response | Promise<Response | Passage> {
     // The runtime has normalized the URL already, and parsing it again costs a tenth of a card request.
     const { url } = request;
     const start = url.indexOf("/", "https://".length);
@@ -63,11 +53,42 @@ export function createHandler(
     const host = hostIn(url, start);
     const path = end < 0 ? url.slice(start) : url.slice(start, end);
     const search = end < 0 ? "" : url.slice(end);
-    const resource = publicRoutes.resourceAt(sitemap.standsFor(host), path, request);
+    const { publicRoutes } = this.#shared;
+    // A POST to an agent's own URL may be for a JSON-RPC interface.
+    const hasHome = !handsBack && request.method !== "POST";
+    const resource = publicRoutes.resourceAt(this.#sitemap.standsFor(host), path, hasHome);
     return resource
       ? publicRoutes.handle(resource, request, search, visit)
-      : route(request, host, path, search, visit).catch(failed);
-  };
+      : this.#route(request, { host, path, plain: plainPath(path), search }, visit, handsBack).catch(failed);
+  }
+
+  async #route(
+    request: Request,
+    target: Target,
+    visit: Visit,
+    handsBack: boolean,
+  ): Promise<Response | Passage> {
+    const { host, path, plain, search } = target;
+    const [[siteAdmin, anyAdmin], sitemap] = [this.#plainAdmin, this.#sitemap];
+    const isSite = sitemap.standsFor(host) === sitemap.siteHost;
+    // However the prefix is spelled, so that no admin token is forwarded by a slip.
+    if (isSite && plain.startsWith(siteAdmin))
+      return this.#admin.handle(request, (restOf(path, this.#adminPrefix) || "/") + search, visit);
+    // The runtime has resolved the plain dot segments. Those that are left could lead an origin into another agent.
+    if (/\/\.\.?\//.test(plain)) return notFound();
+
+    // The top-level agent takes what no agent has, unless the Worker has code of its own for that.
+    const agent = sitemap.agentAt(host, plain) ?? (isSite && !handsBack ? this.#defaultAgent : undefined);
+    if (!agent && handsBack) return passageOf(request, { body: request.body });
+    if (!agent)
+      return notFound(`No agent is at this path. The catalog at ${this.#shared.catalog} lists them.`);
+    if (plain.includes(anyAdmin) && plain.startsWith(plainPath(agent.routes.base + anyAdmin)))
+      return notFound(`The admin API is under the site's own URL, ${this.config.url}.`);
+    const routes = this.#agents.get(agent) ?? new AgentRoutes(agent, this.#shared);
+    this.#agents.set(agent, routes);
+    const result = await routes.handle(request, target, visit);
+    return result instanceof Response || handsBack ? result : routes.forward(request, target, result, visit);
+  }
 }
 
 /** A URL's host, without a port or a final dot. `end` is where its path starts. */

@@ -1,3 +1,4 @@
+import type { Fetch } from "../client/http.ts";
 import type { StoreApi } from "../store/card-store.ts";
 import type { Env } from "../store/env.ts";
 import type { Errand } from "./errand.ts";
@@ -24,8 +25,13 @@ export class Visit implements Errand {
     return this.env[name];
   }
 
-  upstream(request: Request): Promise<Response> {
-    return fetch(request);
+  fetcher(service: string | undefined): Fetch {
+    if (service === undefined) return fetch;
+    return async (input, init) => {
+      const binding = this.env[service] as Fetcher | undefined;
+      if (!binding) throw new Error(`the Worker has no service binding ${service}`);
+      return binding.fetch(input, init);
+    };
   }
 
   wait(milliseconds: number): Promise<void> {

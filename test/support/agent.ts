@@ -15,7 +15,10 @@ export const EVERY_INTERFACE = [
  * An agent on the official SDK that echoes what it is sent. Sent "slowly", it opens a task and
  * finishes it only once `release` is called.
  */
-export function sdkAgent(card, { before = [], echoesExtensions = true } = {}) {
+export function sdkAgent(
+  card,
+  { before = [], echoesExtensions = true, userBuilder = UserBuilder.noAuthentication } = {},
+) {
   const agent = { release: () => {} };
   const executor = {
     async execute({ userMessage, taskId, contextId, context }, bus) {
@@ -41,7 +44,9 @@ export function sdkAgent(card, { before = [], echoesExtensions = true } = {}) {
               messageId: crypto.randomUUID(),
               contextId,
               role: "ROLE_AGENT",
-              parts: [{ text: `echo: ${text}` }],
+              parts: [
+                { text: `echo: ${text}${context.user?.caller ? `, for ${context.user.userName}` : ""}` },
+              ],
             }),
           ),
         );
@@ -57,7 +62,7 @@ export function sdkAgent(card, { before = [], echoesExtensions = true } = {}) {
   );
   const options = {
     requestHandler,
-    userBuilder: UserBuilder.noAuthentication,
+    userBuilder,
     legacyCompat: { enabled: true },
   };
   const app = express();

@@ -114,3 +114,14 @@ export function fleetSettings({ agents, ...more } = {}) {
     ...more,
   };
 }
+
+/** A config whose calls need an API key. */
+export function gatedSettings(upstream, { card: changes, ...more } = {}) {
+  const securityRequirements = [{ schemes: { key: {} } }];
+  return tenantSettings({
+    card: { securityRequirements, ...changes },
+    upstream,
+    calls: "authenticate",
+    ...more,
+  });
+}

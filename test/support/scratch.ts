@@ -42,7 +42,7 @@ export function installedFolder(files = {}) {
   const dir = folder({ "package.json": { type: "module" }, ...files });
   mkdirSync(join(dir, "node_modules/.bin"), { recursive: true });
   const links = { cardseal: ROOT, ".bin/cardseal": join(ROOT, "dist/bin/main.js") };
-  for (const name of ["wrangler", ".bin/wrangler", "@a2a-js", "express"])
+  for (const name of ["wrangler", ".bin/wrangler", "@a2a-js", "express", "hono"])
     links[name] = join(ROOT, "node_modules", name);
   for (const [name, target] of Object.entries(links)) symlinkSync(target, join(dir, "node_modules", name));
   return dir;

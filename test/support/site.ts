@@ -65,12 +65,13 @@ export class Site {
       dir = folder(),
       shared = false,
       port = undefined,
+      ports = port ? [port] : [],
       publicPort = undefined,
       deployed = false,
       ...more
     } = {},
   ) {
-    const site = Object.assign(new Site(), { dir, publicPort, deployed, ports: port ? [port] : [] });
+    const site = Object.assign(new Site(), { dir, publicPort, deployed, ports });
     while (site.ports.length < isolates) site.ports.push(await freePort());
     if (!shared) onTestFinished(() => site.close());
     await site.deploy(settings, { env, ...more });
@@ -86,6 +87,7 @@ export class Site {
       othersEnv = env,
       script = testBundle(),
       outboundService = undefined,
+      serviceBindings = undefined,
     } = {},
   ) {
     await this.#stop();
@@ -108,6 +110,7 @@ export class Site {
         CARDSEAL_STORE: { className: "CardStore", scriptName: "isolate-0", useSQLite: true },
       },
       outboundService,
+      serviceBindings,
       kvNamespaces: { CARDSEAL_FALLBACK: "fallback" },
       unsafeDirectSockets: [{ host: "127.0.0.1", port }],
     }));

@@ -65,6 +65,18 @@ export class CardStore extends real.CardStore {
   }
 }
 
+/** Stands for the rest of a user's own Worker. */
+async function echo(result) {
+  if (result instanceof Response) return result;
+  const { url, method, headers } = result;
+  return Response.json({
+    url,
+    method,
+    headers: { "cardseal-caller": headers.get("cardseal-caller") ?? undefined },
+    body: await result.text(),
+  });
+}
+
 export default {
   async fetch(request, env, context) {
     if (request.url.endsWith("/__test")) {
@@ -75,7 +87,9 @@ export default {
     }
     const tls = request.headers.get("x-test-tls");
     const seen = tls ? new Request(request, { cf: { tlsClientAuth: JSON.parse(tls) } }) : request;
-    const response = await real.worker.fetch(seen, faulty(env), context);
+    const response = faults.embedded
+      ? await real.handle(seen, faulty(env), context).then(echo)
+      : await real.worker.fetch(seen, faulty(env), context);
     if (!faults.stripCacheHeaders) return response;
     const stripped = new Response(response.body, response);
     for (const name of ["cache-control", "cdn-cache-control", "vary"]) stripped.headers.delete(name);

@@ -3,7 +3,9 @@ import { dirname, join } from "node:path";
 import { credentialDigest } from "../../base/bytes.ts";
 import { own, put } from "../../base/json.ts";
 import { WELL_KNOWN } from "../../card/urls.ts";
+import { parseAddress } from "../../config/auth-schema.ts";
 import type { Config } from "../../config/config.ts";
+import { agentsIn } from "../../config/environments.ts";
 import {
   ADMIN_TOKEN,
   ADMIN_TOKEN_PREFIX,
@@ -12,8 +14,9 @@ import {
   randomSecret,
   readSecretList,
 } from "../../keys/secrets.ts";
+import { peekConfig } from "../admin-client.ts";
 import { Failure } from "../exit.ts";
-import { requireConfig } from "../files/config-file.ts";
+import { requireAgent, requireConfig } from "../files/config-file.ts";
 import { DEV_SECRETS, type DevSecrets, inKeysFolder, readDevSecrets } from "../files/keys-folder.ts";
 import { loadProject, type Project } from "../files/project.ts";
 import { readSource } from "../files/read.ts";
@@ -26,6 +29,7 @@ import { welcome } from "../welcome.ts";
 interface Options extends Common {
   port: number;
   state?: string;
+  upstream?: string[];
 }
 
 export async function dev(options: Options): Promise<void> {
@@ -33,6 +37,7 @@ export async function dev(options: Options): Promise<void> {
   const dir = dirname(file);
   const state = options.state ?? join(dir, ".cardseal", "state");
   const port = await claimPort(options.port);
+  const upstreams = await readUpstreams(options);
   const saved = readDevSecrets(dir);
   const apiKeys = saved.apiKeys ?? {};
   const secrets = {
@@ -48,7 +53,7 @@ export async function dev(options: Options): Promise<void> {
   const load = async (): Promise<Project> =>
     loadProject(await readSource(file), {
       env: options.env,
-      local: { origin: `http://127.0.0.1:${port}`, keyFor },
+      local: { origin: `http://127.0.0.1:${port}`, upstreams, keyFor },
     });
   const start = (config: Config): Promise<LocalWorker> => {
     replace(inKeysFolder(dir, DEV_SECRETS), jsonText({ ...saved, apiKeys }), PRIVATE);
@@ -91,6 +96,21 @@ export async function dev(options: Options): Promise<void> {
   watch(project);
   for (const signal of ["SIGINT", "SIGTERM"])
     process.once(signal, () => queue.then(() => worker.dispose()).finally(() => process.exit(0)));
+}
+
+/** Reads each `--upstream [NAME=]URL`. */
+async function readUpstreams(options: Options): Promise<Record<string, string>> {
+  const agents = options.upstream ? agentsIn((await peekConfig(options)).settings) : [];
+  const entries = (options.upstream ?? []).map((text) => {
+    const [, name, origin = ""] = /^(?:([\w-]+)=)?(.*)$/s.exec(text) ?? [];
+    if (parseAddress(origin)?.pathname !== "/")
+      throw new Failure(
+        "usage",
+        "--upstream takes an origin such as http://127.0.0.1:9000, with NAME= before it if there are several agents.",
+      );
+    return [requireAgent(agents, name).name, origin];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** The environment's secret if it has one, and else the saved one, made on first use. */

@@ -6,7 +6,8 @@ import { agentUrl } from "../../client/agent-url.ts";
 import { requireOk, secureUrl, shown } from "../../client/http.ts";
 import { ReceivedCard, readHeader } from "../../client/received.ts";
 import { type CheckResult, Examination, jsonOf } from "../doctor/examination.ts";
-import { checkAnswers, checkExtendedCard, nameOf } from "../doctor/interfaces.ts";
+import { checkDrift, checkGate, checkOrigin } from "../doctor/gate.ts";
+import { checkAnswers, checkExtendedCard, MAX_INTERFACES, nameOf } from "../doctor/interfaces.ts";
 import { checkServing } from "../doctor/serving.ts";
 import { checkSignatures } from "../doctor/signatures.ts";
 import { EXIT } from "../exit.ts";
@@ -18,6 +19,7 @@ import { type Common, present, print, say } from "../terminal.ts";
 
 interface Options extends Common {
   send?: string;
+  origin?: string;
   header?: string[];
   tenant?: string;
   jwks?: string;
@@ -26,7 +28,6 @@ interface Options extends Common {
 
 const COLORS = { pass: "green", warn: "yellow", fail: "red", skip: "dim", note: "dim" } as const;
 const STATUS_OF = { error: "fail", warning: "warn", note: "note" } as const;
-const MAX_INTERFACES = 16;
 
 export async function doctor(target: string, options: Options): Promise<void> {
   const { base } = agentUrl(target);
@@ -62,7 +63,7 @@ export async function doctor(target: string, options: Options): Promise<void> {
   if (findings.every(({ level }) => level === "note")) exam.note("lint", "pass", "The card breaks no rule.");
   // A card that breaks a rule may still have interfaces worth trying, unless one holds a credential.
   if (draft && !urlsOf(draft).some(({ text }) => hasCredential(text)))
-    await checkInterfaces(exam, draft, base, isSigned, options.send);
+    await checkInterfaces(exam, draft, base, isSigned, options);
 
   const { results } = exam;
   const count = (status: CheckResult["status"]): number =>
@@ -82,20 +83,31 @@ async function checkInterfaces(
   card: Card,
   base: URL,
   isSigned: boolean,
-  text: string | undefined,
+  { send: text, origin }: Options,
 ): Promise<void> {
   const tried: AgentInterface[] = [];
-  for (const entry of card.supportedInterfaces.slice(0, MAX_INTERFACES)) {
+  let isGated = false;
+  async function examine(entry: AgentInterface, isPublic: boolean): Promise<void> {
     const reason = whyNotToTry(entry, base);
-    if (reason) {
-      exam.note("interface", "skip", `${nameOf(entry)} is not tried: ${reason}.`);
-    } else {
-      tried.push(entry);
-      await exam.attempt("interface", async () => {
-        await checkAnswers(exam, entry);
-        if (card.capabilities.extendedAgentCard) await checkExtendedCard(exam, entry, isSigned);
-      });
-    }
+    if (reason) return exam.note("interface", "skip", `${nameOf(entry)} is not tried: ${reason}.`);
+    if (isPublic) tried.push(entry);
+    await exam.attempt("interface", async () => {
+      await checkAnswers(exam, entry);
+      isGated = (await checkGate(exam, card, entry)) || isGated;
+      if (card.capabilities.extendedAgentCard) await checkExtendedCard(exam, entry, isSigned);
+    });
+  }
+  for (const entry of card.supportedInterfaces.slice(0, MAX_INTERFACES)) await examine(entry, true);
+  const known = new Set(card.supportedInterfaces.map(nameOf));
+  const own = exam.ownInterfaces.filter((entry) => !known.has(nameOf(entry)));
+  for (const entry of own.slice(0, MAX_INTERFACES)) await examine(entry, false);
+
+  if (origin === undefined) {
+    exam.note("origin", "skip", "To check the agent behind the Worker, and its own card, pass --origin URL.");
+  } else {
+    const { base: behind } = agentUrl(origin);
+    await exam.attempt("origin", () => checkOrigin(exam, card, base, behind, isGated));
+    await exam.attempt("drift", () => checkDrift(exam, card, base, behind));
   }
   const [preferred] = tried;
   if (text === undefined || preferred === undefined) {

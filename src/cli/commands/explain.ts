@@ -1,7 +1,7 @@
 import { isError } from "../../base/findings.ts";
 import { quote } from "../../base/json.ts";
 import { type Lookup, lookupIn } from "../../tenants/directory.ts";
-import { hasTenantCards } from "../../tenants/site.ts";
+import { admitsTenants } from "../../tenants/site.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { EXIT, Failure } from "../exit.ts";
 import { type Explanation, explainAdmission } from "../explain/admission.ts";
@@ -29,7 +29,7 @@ export async function explain(options: Options): Promise<void> {
       : say("To read the config as `cardseal dev` does, run that and pass --url http://127.0.0.1:8787.");
   }
   const agent = requireAgent(config.agents, options.agent);
-  if (agent.schemes.length === 0 || !hasTenantCards(agent)) {
+  if (agent.schemes.length === 0 || !admitsTenants(agent)) {
     const message =
       "Nobody gets an extended card. That needs capabilities.extendedAgentCard: true in the card, and auth in the config.";
     throw new Failure("bad", message, "no_extended_card");

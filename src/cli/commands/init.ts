@@ -8,15 +8,28 @@ import { agentUrl } from "../../client/agent-url.ts";
 import { agentNameSchema } from "../../tenants/schema.ts";
 import { DEFAULT_AGENT } from "../../tenants/site.ts";
 import { addAgent, cardAt } from "../add-agent.ts";
+import { embedding } from "../embed.ts";
 import { Failure } from "../exit.ts";
 import { cardSource, loadCard } from "../files/card-file.ts";
 import { findConfig } from "../files/config-file.ts";
 import { inKeysFolder } from "../files/keys-folder.ts";
 import { isUrl } from "../files/read-bytes.ts";
-import { jsonText, writeNew } from "../files/write.ts";
+import { findWranglerFile } from "../files/wrangler-file.ts";
+import { jsonText, replace, writeNew } from "../files/write.ts";
 import { conclude, showFindings } from "../findings.ts";
 import { askUntil, isInteractive } from "../prompt.ts";
-import { type Answers, cardFileOf, configFile, GITIGNORE, starterCard, wranglerFile } from "../templates.ts";
+import {
+  type Answers,
+  aboutCalls,
+  agentEntry,
+  cardFileOf,
+  configFile,
+  defaultUpstream,
+  GITIGNORE,
+  isCheckable,
+  starterCard,
+  wranglerFile,
+} from "../templates.ts";
 import { type Common, present, print, say } from "../terminal.ts";
 import { workerEntry } from "../wrangler-settings.ts";
 
@@ -31,12 +44,7 @@ interface Options extends Common {
 
 export async function init(dir: string, options: Options): Promise<void> {
   const { agent: name } = options;
-  const nameFault =
-    name === DEFAULT_AGENT
-      ? "another name: default stands for the agent of a top-level card"
-      : name && agentNameSchema.safeParse(name).error?.issues[0]?.message;
-  if (nameFault || name === "") throw new Failure("usage", `--agent takes ${nameFault || "a name"}.`);
-  if (options.private && !name) throw new Failure("usage", "--private needs --agent NAME.");
+  checkName(options);
   const asks = isInteractive() && !options.json;
   const obtain = async <T>(
     flag: string | undefined,
@@ -52,35 +60,97 @@ export async function init(dir: string, options: Options): Promise<void> {
     "",
     async (text) => ({ from: text, source: text && (await cardSource(text)) }),
   );
-  const { card: given, findings = [] } = source ? await loadCard(source, { rules: "structural" }) : {};
-  if (source && !given) return conclude(findings.filter(isError), options);
-  const existing = name === undefined ? undefined : findConfig({}, dir);
-  const url = existing
-    ? undefined
-    : await obtain(
-        options.url,
-        `The ${name ? "site" : "agent"}'s public address:`,
-        guessUrl(from, given),
-        readUrl,
-      );
-  const upstream = await obtain(
-    options.upstream ?? (options.url && ""),
-    "To run in front of the agent, its origin or `route` (empty to run beside it):",
-    "",
-    readUpstream,
-  );
-  const found = {
-    card: given,
-    upstream: upstream || undefined,
+  const { card, findings = [] } = source ? await loadCard(source, { rules: "structural" }) : {};
+  if (source && !card) return conclude(findings.filter(isError), options);
+  const given = {
+    card,
     private: options.private ?? false,
     from: isUrl(from) ? agentUrl(from).base : undefined,
   };
-  if (!url) {
-    const own = options.url && withoutSlash(readUrl(options.url));
+
+  const existing = name && findConfig({}, dir);
+  if (existing) {
+    const ownUrl = options.url && withoutSlash(readUrl(options.url));
     if (!options.json) showFindings(findings);
-    return addAgent(existing as string, name as string, own, found, options);
+    return addAgent(
+      existing,
+      name,
+      ownUrl,
+      { ...given, upstream: options.upstream && readUpstream(options.upstream) },
+      options,
+    );
   }
-  const { customDomain = false } = options;
+
+  const url = await obtain(
+    options.url,
+    `The ${name ? "site" : "agent"}'s public address:`,
+    guessUrl(from, card),
+    readUrl,
+  );
+  const agentAt = name ? `${withoutSlash(url)}/${name}` : withoutSlash(url);
+  const ownWorker = findWranglerFile(dir);
+  const usual = ownWorker
+    ? "self"
+    : (defaultUpstream(new URL(agentAt), card, options.customDomain) ?? "none");
+  const chosen = await obtain(
+    options.upstream ?? (options.url || ownWorker ? usual : undefined),
+    "Where to forward calls: route for the host's own server, another origin, or none to run beside the agent:",
+    usual,
+    readUpstream,
+  );
+  const upstream = chosen === "none" ? undefined : chosen;
+  const answers: Answers = {
+    url,
+    name,
+    upstream,
+    private: given.private,
+    customDomain: options.customDomain ?? false,
+    card: name ? cardAt(agentAt, name, { ...given, upstream }) : (card ?? starterCard(url)),
+  };
+  checkHost(answers, card);
+  const usesOwnFile = !name && from !== "" && resolve(from) === resolve(dir, cardFileOf(name));
+  const files = writeProject(dir, answers, usesOwnFile, ownWorker);
+  present(options, { files, url: url.href, findings }, () => {
+    if (!usesOwnFile) showFindings(findings);
+    for (const file of files) print(["dim", "wrote "], file);
+    say();
+    if (card && !usesOwnFile) say(`From now on, edit ${cardFileOf(name)}: it is your card in A2A v1.0 form.`);
+    if (!isInstalledFor(resolve(dir))) say(`Install cardseal and wrangler in ${dir} before you go on.`);
+    if (!files.includes(join(dir, ".gitignore")))
+      say("Add .cardseal/ and .wrangler/ to your .gitignore. keys/ has one of its own.");
+    if (ownWorker)
+      say(
+        `Your Worker now runs inside cardseal. If ${ownWorker} has environments, give each the new bindings too.`,
+      );
+    say(
+      `The card will be published under ${agentAt}/. To change that, edit url in cardseal.yaml and the routes in ${ownWorker ?? "wrangler.toml"}.`,
+    );
+    for (const line of [
+      aboutCalls(agentEntry(name, answers, isCheckable(answers.card)), answers.card) ?? [],
+    ].flat())
+      say(line);
+    say(
+      "Next: ",
+      ["cyan", `${dir === "." ? "" : `cd ${dir} && `}npx cardseal dev`],
+      " runs it here, and ",
+      ["cyan", "npx cardseal secrets"],
+      " prepares the first deploy.",
+    );
+  });
+}
+
+function checkName({ agent: name, private: isPrivate }: Options): void {
+  if (name === DEFAULT_AGENT)
+    throw new Failure(
+      "usage",
+      "--agent takes another name: default stands for the agent of a top-level card.",
+    );
+  const form = name === undefined ? undefined : agentNameSchema.safeParse(name).error?.issues[0]?.message;
+  if (form) throw new Failure("usage", `--agent takes ${form}.`);
+  if (isPrivate && !name) throw new Failure("usage", "--private needs --agent NAME.");
+}
+
+function checkHost({ url, upstream, customDomain }: Answers, given: Card | undefined): void {
   if (customDomain && (url.pathname !== "/" || upstream === "route"))
     throw new Failure(
       "usage",
@@ -92,60 +162,51 @@ export async function init(dir: string, options: Options): Promise<void> {
       "usage",
       `The card says that the agent runs at ${url.host}, and a deploy would replace it there. Give the card another host with --url, or move the agent and name it with --upstream.`,
     );
-  const answers: Answers = {
-    url,
-    name,
-    customDomain,
-    upstream: found.upstream,
-    private: found.private,
-    card:
-      name === undefined ? (given ?? starterCard(url)) : cardAt(`${withoutSlash(url)}/${name}`, name, found),
-    isStarter: !given,
-  };
+}
 
+/** Writes all or nothing, and gives the names. `ownWorker` is the wrangler config of a Worker that is there already. */
+function writeProject(
+  dir: string,
+  answers: Answers,
+  usesOwnFile: boolean,
+  ownWorker: string | undefined,
+): string[] {
   const schemaFile = fileURLToPath(import.meta.resolve("cardseal/cardseal.schema.json"));
-  const schema = relative(dir, schemaFile).replaceAll("\\", "/");
-  const cardFile = cardFileOf(name);
-  const usesOwnFile = name === undefined && from !== "" && resolve(from) === resolve(dir, cardFile);
-  const files: Record<string, string> = {
-    "cardseal.yaml": configFile(answers, schema),
-    ...(!usesOwnFile && { [cardFile]: jsonText(answers.card) }),
+  const own = {
+    "cardseal.yaml": configFile(answers, relative(dir, schemaFile).replaceAll("\\", "/")),
+    ...(!usesOwnFile && { [cardFileOf(answers.name)]: jsonText(answers.card) }),
+  };
+  const refuseTaken = (names: string[]): void => {
+    const taken = names.filter((name) => existsSync(join(dir, name)));
+    if (taken.length === 0) return;
+    const message = `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. Give it a folder of its own: cardseal init card. To add an agent to a cardseal project, pass --agent NAME.`;
+    throw new Failure("bad", message, "file_exists");
+  };
+  refuseTaken([...Object.keys(own), "cardseal.yml", "cardseal.json"]);
+  if ((answers.upstream === "self") !== (ownWorker !== undefined))
+    throw new Failure(
+      "usage",
+      "--upstream self is for a folder that has a Worker already, and such a folder takes no other. Give cardseal a folder of its own: cardseal init card.",
+    );
+  const embedded = ownWorker === undefined ? undefined : embedding(ownWorker);
+  const worker = embedded?.entry ?? {
     "worker.js": workerEntry("cardseal", "./.cardseal/config.js"),
     "wrangler.toml": wranglerFile(answers),
   };
-  const taken = [...Object.keys(files), "wrangler.json", "wrangler.jsonc"].filter((file) =>
-    existsSync(join(dir, file)),
-  );
-  if (taken.length > 0) {
-    throw new Failure(
-      "bad",
-      `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. Give it a folder of its own: cardseal init card. To add an agent to a cardseal project, pass --agent NAME.`,
-      "file_exists",
-    );
-  }
-  const hasIgnore = existsSync(join(dir, ".gitignore"));
-  if (!hasIgnore) files[".gitignore"] = GITIGNORE;
-  for (const [name, text] of Object.entries(files)) writeNew(join(dir, name), text);
+  refuseTaken(Object.keys(worker));
 
-  const written = [...Object.keys(files).map((name) => join(dir, name)), inKeysFolder(dir, ".gitignore")];
-  present(options, { files: written, url: url.href, findings }, () => {
-    if (!usesOwnFile) showFindings(findings);
-    for (const name of written) print(["dim", "wrote "], name);
-    say();
-    if (given && !usesOwnFile) say(`From now on, edit ${cardFile}: it is your card in A2A v1.0 form.`);
-    if (!isInstalledFor(resolve(dir))) say(`Install cardseal and wrangler in ${dir} before you go on.`);
-    if (hasIgnore) say("Add .cardseal/ and .wrangler/ to your .gitignore. keys/ has one of its own.");
-    say(
-      `The card will be published under ${url.href}. To change that, edit url in cardseal.yaml and the routes in wrangler.toml.`,
-    );
-    say(
-      "Next: ",
-      ["cyan", `${dir === "." ? "" : `cd ${dir} && `}npx cardseal dev`],
-      " runs it here, and ",
-      ["cyan", "npx cardseal secrets"],
-      " prepares the first deploy.",
-    );
-  });
+  const files = {
+    ...own,
+    ...worker,
+    ...(!existsSync(join(dir, ".gitignore")) && { ".gitignore": GITIGNORE }),
+  };
+  for (const [name, text] of Object.entries(files)) writeNew(join(dir, name), text);
+  if (ownWorker && embedded) replace(ownWorker, embedded.wrangler);
+  return [
+    ...Object.keys(files).map((name) => join(dir, name)),
+    ...(ownWorker ? [ownWorker] : []),
+    inKeysFolder(dir, ".gitignore"),
+  ];
 }
 
 function guessUrl(from: string, card: Card | undefined): string {
@@ -168,8 +229,12 @@ function readUrl(text: string): URL {
 }
 
 function readUpstream(text: string): string {
-  if (text !== "" && text !== "route") readUrl(text);
-  return text;
+  if (["route", "none", "self"].includes(text) || /^https:/.test(parseUrl(text)?.href ?? "")) return text;
+  if (text === "") return "none";
+  throw new Failure(
+    "usage",
+    "--upstream takes route, none or an https URL. For an agent on this machine, pass it to `cardseal dev` instead.",
+  );
 }
 
 function isInstalledFor(dir: string): boolean {

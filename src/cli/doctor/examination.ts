@@ -1,4 +1,5 @@
 import { LIMITS } from "../../base/limits.ts";
+import type { AgentInterface } from "../../card/types.ts";
 import { CardError, isInconclusive } from "../../client/errors.ts";
 import { type Download, download, type Fetch } from "../../client/http.ts";
 import type { VerifyOptions } from "../../client/verify.ts";
@@ -19,6 +20,8 @@ export class Examination {
   lockedCard: URL | undefined;
   /** Whether that card is the caller's own, as a private agent's is. */
   isPrivate = false;
+  /** Those of the caller's extended card, once that has been verified. */
+  ownInterfaces: AgentInterface[] = [];
   /** Adds the credentials, for the allowed origins only. */
   readonly authenticated: Fetch;
   readonly #hasCredentials: boolean;

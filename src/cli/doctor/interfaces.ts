@@ -2,7 +2,9 @@ import { generationOf } from "../../card/hybrid.ts";
 import type { AgentInterface } from "../../card/types.ts";
 import { below } from "../../client/agent-url.ts";
 import { cardCall, parseEnvelope, resultOf } from "../../client/card-call.ts";
+import type { Fetch } from "../../client/http.ts";
 import { type Download, secureUrl } from "../../client/http.ts";
+import { interfacesOf } from "../../client/negotiate.ts";
 import { verifyCard } from "../../client/verify.ts";
 import { type CheckResult, type Examination, jsonOf } from "./examination.ts";
 
@@ -10,8 +12,8 @@ export function nameOf({ protocolBinding, protocolVersion, url }: AgentInterface
   return `${protocolBinding} ${protocolVersion} at ${url.replace(/\?.*/, "")}`;
 }
 
-/** Asks for a task that does not exist, which changes nothing. Any A2A error or a refusal is an answer. */
-export async function checkAnswers(exam: Examination, entry: AgentInterface): Promise<void> {
+/** Asks for a task that does not exist, which changes nothing. */
+export function askForTask(exam: Examination, entry: AgentInterface, fetch?: Fetch): Promise<Download> {
   const isOlder = generationOf(entry) === "0.3";
   const id = crypto.randomUUID();
   const headers = { "a2a-version": entry.protocolVersion, "content-type": "application/json" };
@@ -24,16 +26,27 @@ export async function checkAnswers(exam: Examination, entry: AgentInterface): Pr
   });
   const prefix = isOlder ? "/v1" : entry.tenant ? `/${encodeURIComponent(entry.tenant)}` : "";
   const isRpc = entry.protocolBinding === "JSONRPC";
-  const answer = await exam.get(
+  return exam.get(
     isRpc ? url : below(url, `${prefix}/tasks/${id}`),
     isRpc ? { method: "POST", headers, body } : { headers },
-    exam.authenticated,
+    fetch,
   );
+}
+
+/** Whether the agent itself has looked for that task, and so has let the caller in. */
+export function hasLooked(answer: Download): boolean {
+  return /task[ _]?not[ _]?found|-32001/i.test(JSON.stringify(jsonOf(answer)));
+}
+
+/** Any A2A error or a refusal is an answer. */
+export async function checkAnswers(exam: Examination, entry: AgentInterface): Promise<void> {
+  const answer = await askForTask(exam, entry, exam.authenticated);
+  const isRpc = entry.protocolBinding === "JSONRPC";
   const json = jsonOf(answer);
   const { status } = answer;
   const speaksA2a = isRpc
     ? json.jsonrpc === "2.0" && ![-32601, -32009].includes(Number(json.error?.code))
-    : status === 404 && /task[ _]?not[ _]?found|-32001/i.test(JSON.stringify(json));
+    : status === 404 && hasLooked(answer);
   const said =
     typeof json.error?.code === "number" && json.error.code < 0
       ? `error ${json.error.code}`
@@ -108,8 +121,12 @@ export async function checkExtendedCard(
     );
   await exam.attempt("extended-signature", async () => {
     const received = init.body ? resultOf(parseEnvelope(answer.bytes)) : answer.bytes;
-    const { tenant } = await verifyCard(received, exam.trust);
+    const { tenant, card } = await verifyCard(received, exam.trust);
+    exam.ownInterfaces = interfacesOf(card);
     const binding = tenant === undefined ? "" : `, and is bound to ${tenant}`;
     exam.note("extended-signature", "pass", `It verifies${binding}.`);
   });
 }
+
+/** How many of a card's interfaces are tried. */
+export const MAX_INTERFACES = 16;

@@ -60,8 +60,14 @@ export async function explainAdmission(
   }
 
   const authenticator = new Authenticator(config, (scheme, outcome) => steps.push(stepFor(scheme, outcome)));
-  const errand: Errand = { bytesHeld: 1, secret, inBackground: () => {}, wait: setTimeout };
-  const caller = await authenticator.authenticate(agent.schemes, values, errand).catch((error: unknown) => {
+  const errand: Errand = {
+    bytesHeld: 1,
+    secret,
+    fetcher: () => fetch,
+    inBackground: () => {},
+    wait: setTimeout,
+  };
+  const caller = await authenticator.authenticate(agent, values, errand).catch((error: unknown) => {
     if (error instanceof Outage) return error;
     throw error;
   });

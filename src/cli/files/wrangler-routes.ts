@@ -1,21 +1,19 @@
-import { existsSync, readFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { parse as parseJsonc } from "jsonc-parser";
-import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
+import { basename, dirname } from "node:path";
+import { stringify as stringifyToml } from "smol-toml";
 import type { Finding } from "../../base/findings.ts";
 import { Report } from "../../base/findings.ts";
 import type { Json } from "../../base/json.ts";
 import { asText, isObject, quote, valueAt } from "../../base/json.ts";
+import { entriesAt } from "../../card/overlay.ts";
 import type { Config } from "../../config/config.ts";
+import { servicesOf } from "../../config/config.ts";
 import { environmentsIn } from "../../config/environments.ts";
 import { MISSING_ROUTE, UNDEPLOYED_ENVIRONMENT } from "../../config/rules/table.ts";
 import { neededRoutes, patternsOf } from "../routes.ts";
 import { environmentSection } from "../wrangler-settings.ts";
 import type { Source } from "./source.ts";
+import { findWranglerFile, parseWrangler } from "./wrangler-file.ts";
 import { jsonText } from "./write.ts";
-
-/** In the order in which wrangler looks for them. */
-const NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
 
 /** What wrangler's config says of one Worker, with what it inherits from the top level. */
 interface Section {
@@ -25,17 +23,12 @@ interface Section {
   /** Without their schemes. */
   patterns: string[];
   inheritsRoutes: boolean;
+  services: string[];
 }
 
-/** A file that does not parse is wrangler's to report. */
 function sectionsIn(file: string): Section[] {
-  let top: unknown;
-  try {
-    top = (file.endsWith(".toml") ? parseToml : parseJsonc)(readFileSync(file, "utf8"));
-  } catch {
-    return [];
-  }
-  if (!isObject(top)) return [];
+  const top = parseWrangler(file);
+  if (!top) return [];
   const sectionOf = (name: string | undefined, own: Json): Section => {
     const command = asText(valueAt(own, ["build", "command"]) ?? valueAt(top, ["build", "command"]));
     const flag = (word: string): string | undefined =>
@@ -48,8 +41,9 @@ function sectionsIn(file: string): Section[] {
         isObject(route) ? `${asText(route.pattern)}${route.custom_domain ? "/*" : ""}` : asText(route),
       )
       .map((pattern) => pattern.replace(/^https?:\/\//, ""));
+    const services = entriesAt(own, ["services"]).map((entry) => asText(valueAt(entry, ["binding"])));
     const inheritsRoutes = routesIn(own) === undefined && patterns.length > 0;
-    return { name, builds: { config: flag("config"), env: flag("env") }, patterns, inheritsRoutes };
+    return { name, builds: { config: flag("config"), env: flag("env") }, patterns, inheritsRoutes, services };
   };
   const environments = Object.entries(isObject(top.env) ? top.env : {});
   return [sectionOf(undefined, top), ...environments.map(([name, own]) => sectionOf(name, own))];
@@ -67,7 +61,7 @@ function matches(pattern: string, { host, pathname }: URL): boolean {
 
 /** Checks that the wrangler config beside `source` builds this environment, and that its routes lead all it must answer to the Worker. */
 export function checkRoutes(config: Config, source: Source, env: string | undefined): Finding[] {
-  const file = NAMES.map((name) => join(dirname(source.name), name)).find(existsSync);
+  const file = findWranglerFile(dirname(source.name));
   const sections = file && !config.lint.ignore.includes(MISSING_ROUTE.id) ? sectionsIn(file) : [];
   if (!file || sections.length === 0) return [];
   const { id: rule, level } = MISSING_ROUTE;
@@ -94,6 +88,13 @@ export function checkRoutes(config: Config, source: Source, env: string | undefi
     const message = `In ${file}, the environment ${quote(mixedUp.name)} does not build with its own --env, so it would deploy another's cards.`;
     const fix = `\`cardseal check --env ${mixedUp.name}\` prints what it needs.`;
     return [{ rule, level, path: ["environments", mixedUp.name], message, fix }];
+  }
+
+  for (const [path, service] of servicesOf(config)) {
+    const lacking = ours.find(({ services }) => !services.includes(service));
+    const fix = `Add { binding = "${service}", service = "THAT_WORKERS_NAME" } to its services.`;
+    const where = lacking?.name === undefined ? file : `env.${lacking.name} in ${file}`;
+    if (lacking) return [{ rule, level, path, message: `${where} has no service binding ${service}.`, fix }];
   }
 
   // With no routes at all, the Worker is a preview on workers.dev, or gets its routes elsewhere.

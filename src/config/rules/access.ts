@@ -6,7 +6,7 @@ import { parseUrl } from "../../card/urls.ts";
 import { credentialsOf } from "../../tenants/credentials.ts";
 import type { Tenant } from "../../tenants/schema.ts";
 import type { Agent, AuthRequirement } from "../../tenants/site.ts";
-import { DEFAULT_AGENT, hasTenantCards, placeOf } from "../../tenants/site.ts";
+import { admitsTenants, DEFAULT_AGENT, placeOf } from "../../tenants/site.ts";
 import type { Auth } from "../auth-schema.ts";
 import { type Carrier, carrierOf, type Draft, eachAgent, overlaysOf } from "../config.ts";
 
@@ -48,10 +48,10 @@ function theCard({ name }: Agent): string {
 
 /** Why no tenant can get a card from an agent, and what to do about that. */
 function whyClosed(agent: Agent): [why: string, fix: string] | undefined {
-  if (!hasTenantCards(agent))
+  if (!admitsTenants(agent))
     return [
       "the card's extendedAgentCard capability is off",
-      "Set capabilities.extendedAgentCard: true in the card.",
+      "Set capabilities.extendedAgentCard: true in the card, or calls: authenticate.",
     ];
   if (agent.requirements.length > 0) return undefined;
   return [
@@ -150,13 +150,13 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     about: "The card tells clients of a way to authenticate that no `auth` entry checks.",
     fix: "Add an entry for it under auth. If that way in is meant for messages only, put this rule in lint.ignore.",
     check: eachAgent((agent, flag) => {
-      if (agent.schemes.length === 0 || !hasTenantCards(agent)) return;
+      if (agent.schemes.length === 0 || !admitsTenants(agent)) return;
       for (const [i, { schemes = {} }] of agent.card.securityRequirements?.entries() ?? []) {
         for (const name of Object.keys(schemes)) {
           if (agent.schemes.some(({ checks }) => checks.includes(name))) continue;
           flag(
             ["card", "securityRequirements", i, "schemes", name],
-            `A caller who uses ${quote(name)} could never get the extended card.`,
+            `A caller who uses ${quote(name)} could never be admitted.`,
           );
         }
       }
@@ -238,14 +238,17 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     level: "warning",
     about: "SDK clients ask an interface for the extended card, and this one is not on the host of `url`.",
     fix: "Mount cardseal/relay in the agent and then ignore this rule, or make that host the config's url.",
-    check: eachAgent(({ card, url, movedFrom, schemes }, flag) => {
-      if (!card.capabilities.extendedAgentCard || schemes.length === 0) return;
+    check: eachAgent(({ card, url, movedFrom, schemes, gated }, flag) => {
+      if (!(card.capabilities.extendedAgentCard || gated) || schemes.length === 0) return;
       for (const [i, entry] of card.supportedInterfaces.entries()) {
         const host = entry.protocolBinding === "GRPC" ? undefined : parseUrl(entry.url)?.host;
         if (host === undefined || [url, ...movedFrom].some((own) => new URL(own).host === host)) continue;
         flag(
           ["card", "supportedInterfaces", i, "url"],
-          `Calls for the extended card will go to ${host}, and not to the Worker.`,
+          `Calls ${gated ? "" : "for the extended card "}will go to ${host}, and not to the Worker.`,
+          gated
+            ? "Put the interface under the agent's url, or route that host to the Worker too."
+            : undefined,
         );
       }
     }),

@@ -1,7 +1,7 @@
 import type { Check } from "../../base/findings.ts";
 import { Report } from "../../base/findings.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { isObject, quote, sameJson } from "../../base/json.ts";
+import { asText, isObject, quote, sameJson } from "../../base/json.ts";
 import { ANY_SEGMENT } from "../../card/paths.ts";
 import { isUnder } from "../../card/urls.ts";
 import { OTHER_ENVIRONMENT } from "../../tenants/foreign-hosts.ts";
@@ -63,8 +63,8 @@ export const ENVIRONMENT_RULES: readonly Check<Subject>[] = [
         name,
         settings: { upstream },
       } of env === undefined ? [] : agentsIn(inEnvironment(written, env))) {
-        const isRoute = (isObject(upstream) ? upstream.origin : upstream) === "route";
-        if (upstream && !isRoute && sameJson(upstream, before.get(name)))
+        const isOrigin = asText(isObject(upstream) ? upstream.origin : upstream).includes("/");
+        if (isOrigin && sameJson(upstream, before.get(name)))
           flag([...placeOf(name), "upstream"], `The environment ${quote(env ?? "")} forwards here too.`);
       }
     },

@@ -30,7 +30,7 @@ export const PLATFORM_RULES: readonly Check<Draft>[] = [
     check(config, flag) {
       const own = new URL(config.url);
       for (const { name, url, upstream } of config.agents)
-        if (upstream?.origin === "route" && isWorkersDev(new URL(url)))
+        if (upstream?.via === "route" && isWorkersDev(new URL(url)))
           flag(
             [...placeOf(name), "upstream"],
             "On workers.dev there is no origin behind the Worker.",
@@ -43,7 +43,7 @@ export const PLATFORM_RULES: readonly Check<Draft>[] = [
           flag(
             path,
             `Cloudflare refuses a fetch from one Worker to another on ${zoneOf(url)} (error 1042).`,
-            "Put that Worker on a custom domain, and use that address.",
+            "Reach that Worker through a service binding, or put it on a custom domain.",
           );
       }
     },
@@ -53,13 +53,13 @@ export const PLATFORM_RULES: readonly Check<Draft>[] = [
     level: "note",
     about:
       "The upstream or a provider is in the Worker's own zone, where a fetch passes by any Worker that runs on a route.",
-    fix: "If that server is a Worker, put it on a custom domain. Otherwise there is nothing to do.",
+    fix: "If that server is a Worker, reach it through a service binding, or put it on a custom domain. Otherwise there is nothing to do.",
     check(config, flag) {
       for (const { path, url } of fetched(config)) {
         if (!isWorkersDev(url) && zoneOf(url) === zoneOf(new URL(config.url)))
           flag(
             path,
-            `If ${url.hostname} is itself a Worker, cardseal can reach it only on a custom domain, and not on a route.`,
+            `If ${url.hostname} is itself a Worker, cardseal can fetch it only on a custom domain, and not on a route.`,
           );
       }
     },

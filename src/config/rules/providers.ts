@@ -1,5 +1,5 @@
 import { type Check, didYouMean } from "../../base/findings.ts";
-import { quote } from "../../base/json.ts";
+import { distinct, quote } from "../../base/json.ts";
 import { parseAddress } from "../auth-schema.ts";
 import { type Draft, tokenNamesFor } from "../config.ts";
 
@@ -27,14 +27,15 @@ export const PROVIDER_RULES: readonly Check<Draft>[] = [
     about:
       "A scope is asked for under a name that the provider's tokens do not use, or `scopes` maps one that nothing asks for.",
     fix: "Under the entry's scopes, map each scope of the card to the token's name for it.",
-    check({ auth: entries, agents, profiles, scopes }, flag) {
+    check({ auth: entries, agents, profiles }, flag) {
+      const scopes = distinct(agents.flatMap((agent) => agent.scopes));
       const requirements = agents.flatMap((agent) => agent.requirements);
       const choosing = Object.values(profiles).flatMap(({ scope }) => scope ?? []);
       for (const [name, auth] of Object.entries(entries)) {
         if (!("audience" in auth)) continue;
         for (const scope of Object.keys(auth.scopes ?? {}).filter((each) => !scopes.includes(each))) {
           const fix = didYouMean(scope, scopes) ?? "Write the card's name first, and the token's after it.";
-          flag(["auth", name, "scopes", scope], `No requirement or profile asks for ${quote(scope)}.`, fix);
+          flag(["auth", name, "scopes", scope], `No card or profile names ${quote(scope)}.`, fix);
         }
         const isEntra =
           auth.type === "jwt" && auth.issuer.some((each) => ENTRA.test(parseAddress(each)?.hostname ?? ""));

@@ -5,10 +5,12 @@ import { formatBytes, LIMITS } from "../../base/limits.ts";
 import { MINUTE, spoken } from "../../base/time.ts";
 import { plainPath, startsLike } from "../../card/paths.ts";
 import { DEFAULT_AGENT } from "../../tenants/site.ts";
-import type { Draft } from "../config.ts";
-import { eachAgent, originOf } from "../config.ts";
+import type { Draft, Upstream } from "../config.ts";
+import { eachAgent } from "../config.ts";
 import { Sitemap, stepsOf } from "../sitemap.ts";
 import { PATH_CLASH } from "./path-clash.ts";
+
+const serverOf = ({ service, origin }: Upstream): string => service ?? origin;
 
 /** Rules about the Worker's own settings. */
 export const SETTING_RULES: readonly Check<Draft>[] = [
@@ -47,7 +49,7 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
     about: "`upstream` is the Worker's own address.",
     fix: "Name the agent's own origin, or use upstream: route.",
     check: eachAgent(({ url, upstream }, flag) => {
-      if (upstream && upstream.origin !== "route" && new URL(upstream.origin).host === new URL(url).host)
+      if (upstream?.via === "fetch" && new URL(upstream.origin).host === new URL(url).host)
         flag(["upstream"], "The Worker would forward to itself.");
     }),
   },
@@ -55,13 +57,14 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
     id: "upstream-overlap",
     level: "error",
     about:
-      "One agent's `upstream` also leads to a private agent, so a caller could go round that agent's admission.",
+      "One agent's `upstream` also leads to an agent whose calls are authenticated, so a caller could go round that agent's admission.",
     fix: "Give the two agents separate origins, or paths of which neither lies under the other.",
     check: eachAgent((agent, flag, config) => {
-      if (!agent.private || !agent.upstream) return;
+      if (!agent.gated || !agent.upstream) return;
       const [target, sitemap] = [stepsOf(agent.upstream.path), new Sitemap(config)];
       for (const other of config.agents) {
-        if (other === agent || !other.upstream || originOf(other) !== originOf(agent)) continue;
+        if (other === agent || !other.upstream || serverOf(other.upstream) !== serverOf(agent.upstream))
+          continue;
         // Where paths are unchanged, the top-level agent forwards those outside its URL too.
         const isWhole = other.name === DEFAULT_AGENT && other.upstream.path === other.routes.base;
         const [base, inner] = isWhole ? ["", []] : [other.routes.base, stepsOf(other.upstream.path)];

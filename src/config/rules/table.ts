@@ -4,6 +4,7 @@ import { READING } from "../../base/reading-rules.ts";
 import { CARD_ERRORS, SECRET } from "../../card/rules/errors.ts";
 import { EXTENSION_RULES } from "../../card/rules/extensions.ts";
 import { CARD_WARNINGS } from "../../card/rules/warnings.ts";
+import { CALLER_TOKEN_SIZE } from "../../tenants/caller-token.ts";
 import { UNANSWERED } from "../../tenants/interfaces.ts";
 import {
   CONFIGURED_TENANT,
@@ -15,6 +16,7 @@ import {
 } from "../../tenants/rules.ts";
 import { UNFILLED } from "../../tenants/template.ts";
 import { ACCESS_RULES } from "./access.ts";
+import { CALL_RULES } from "./calls.ts";
 import { ENVIRONMENT_RULES } from "./environments.ts";
 import { PLATFORM_RULES } from "./platform.ts";
 import { PROVIDER_RULES } from "./providers.ts";
@@ -55,7 +57,7 @@ export const MISSING_ROUTE: Rule = {
   id: "missing-route",
   level: "error",
   about:
-    "Wrangler's config has routes, but none that leads to an address that the Worker must answer; or it lacks one of the config's environments.",
+    "Wrangler's config has routes, but none that leads to an address that the Worker must answer; or it lacks one of the config's environments or service bindings.",
   fix: "Add the route to wrangler's config.",
 };
 
@@ -79,6 +81,8 @@ export const RULES: readonly Rule[] = [
   MISSING_ROUTE,
   UNDEPLOYED_ENVIRONMENT,
   ...ACCESS_RULES,
+  ...CALL_RULES,
+  CALLER_TOKEN_SIZE,
   ...PROVIDER_RULES,
   ...TENANT_RULES,
   UNKNOWN_AGENT,

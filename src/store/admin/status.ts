@@ -1,6 +1,7 @@
 import type { Result } from "../../api/results.ts";
 import { quote } from "../../base/json.ts";
 import { DAY, iso } from "../../base/time.ts";
+import { servicesOf } from "../../config/config.ts";
 import { keyIn, rotationDue } from "../../keys/ring.ts";
 import { shortDigest } from "../../tenants/schema.ts";
 import { STORE_FORMAT } from "../database.ts";
@@ -38,6 +39,9 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
       );
     }
   }
+  for (const service of new Set(config.local ? [] : servicesOf(config).map(([, name]) => name)))
+    if (!env[service])
+      note("service_binding", `The Worker has no service binding ${service}. Add it to wrangler's config.`);
   if (!recheck.done) note("checking", "The stored tenants are still being tried on this config. Ask again.");
   for (const { id, message } of broken)
     note("tenant", `The tenant ${quote(id)} cannot get its card. ${message}`);

@@ -7,7 +7,7 @@ import { diffCards } from "../../card/diff.ts";
 import type { Card } from "../../card/types.ts";
 import { payloadOf } from "../../signing/dialects.ts";
 import { choicesIn, isChosenByCaller, profilesFor, traitsFor } from "../../tenants/profiles.ts";
-import { hasTenantCards, mayUse } from "../../tenants/site.ts";
+import { admitsTenants, mayUse } from "../../tenants/site.ts";
 import { below, takePage } from "../paging.ts";
 import type { Handlers, Store } from "../store.ts";
 import { pastAgent } from "./agents.ts";
@@ -47,7 +47,7 @@ function standingAt(
   if (stored?.state === "deleted") return without("deleted");
   const living = stored?.state === "living" ? stored.tenant : undefined;
   const tenant = living ?? configured ?? deployed.unlistedTenants;
-  if (!tenant || !composer || !hasTenantCards(composer.agent) || !mayUse(tenant, composer.agent))
+  if (!tenant || !composer || !admitsTenants(composer.agent) || !mayUse(tenant, composer.agent))
     return without("absent");
   if (tenant.disabled) return without("suspended");
 

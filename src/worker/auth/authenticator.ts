@@ -1,10 +1,12 @@
 import { credentialDigest } from "../../base/bytes.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { type Lease, MINUTE, SECOND } from "../../base/time.ts";
+import type { ServedAgent } from "../../config/config.ts";
 import { type Config, type Scheme, tokenNamesFor } from "../../config/config.ts";
 import { ADMIN_TOKEN, ADMIN_TOKEN_PREFIX, API_KEY_PREFIX, readSecretList } from "../../keys/secrets.ts";
 import type { Proof } from "../../tenants/admit.ts";
 import type { Denial, Refusal } from "../../tenants/refusal.ts";
+import type { Agent } from "../../tenants/site.ts";
 import type { Errand } from "../errand.ts";
 import { matchAdminToken } from "./admin-token.ts";
 import { hasClaim } from "./claims.ts";
@@ -46,7 +48,7 @@ export class Authenticator {
   }
 
   /** Each value must pass some scheme. It need not pass all that share its place. */
-  async authenticate(schemes: readonly Scheme[], values: readonly string[], errand: Errand): Promise<Caller> {
+  async authenticate(agent: ServedAgent, values: readonly string[], errand: Errand): Promise<Caller> {
     const from = Date.now();
     const wrong = (reason: string): Caller => ({
       proofs: [],
@@ -62,7 +64,7 @@ export class Authenticator {
     const reasons: string[] = [];
     const unproven = new Set(values.filter(Boolean));
     let until = Number.POSITIVE_INFINITY;
-    for (const [i, scheme] of schemes.entries()) {
+    for (const [i, scheme] of agent.schemes.entries()) {
       const value = values[i];
       if (!value) continue;
       // The admin token opens no card, and must not be shown to an introspection endpoint.
@@ -71,7 +73,7 @@ export class Authenticator {
         (await matchAdminToken(value, adminTokens))
       )
         return wrong("the admin token, as a caller's");
-      const checked = await this.#check(scheme, value, from, errand);
+      const checked = await this.#check(agent, scheme, value, from, errand);
       this.observe?.(scheme, checked);
       if ("reason" in checked) {
         reasons.push(`${scheme.name}: ${checked.reason}`);
@@ -87,6 +89,7 @@ export class Authenticator {
   }
 
   async #check(
+    agent: Agent,
     { name: scheme, auth }: Scheme,
     value: string,
     now: number,
@@ -111,7 +114,7 @@ export class Authenticator {
 
     const token = await (this.#checkers.get(scheme) as JwtChecker | Introspector).check(value, errand);
     if ("reason" in token) return token;
-    const scopes = this.config.scopes.filter((scope) =>
+    const scopes = agent.scopes.filter((scope) =>
       tokenNamesFor(scope, auth).some((name) => token.scopes.includes(name)),
     );
     const claimed = Object.entries(this.config.profiles)

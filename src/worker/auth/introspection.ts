@@ -7,7 +7,7 @@ import type { Denial } from "../../tenants/refusal.ts";
 import type { Errand } from "../errand.ts";
 import { SharedCall } from "../memory/shared-call.ts";
 import { Outage } from "../outage.ts";
-import { THROUGH_OUR_FETCH } from "./provider.ts";
+import { accessTo } from "./provider.ts";
 import { type CheckedToken, checkClaims } from "./token-claims.ts";
 
 const PACING = { life: 2 * LIMITS.fetchMs, gap: 0, longestPause: 0 };
@@ -67,7 +67,10 @@ export class Introspector {
     const secret = errand.secret(clientSecretEnv);
     if (typeof secret !== "string" || secret === "") throw new Outage(`${clientSecretEnv} is not set`);
     const [server, client] = [{ issuer: url, introspection_endpoint: url }, { client_id: clientId }];
-    const options = { ...THROUGH_OUR_FETCH, additionalParameters: { token_type_hint: "access_token" } };
+    const options = {
+      ...accessTo(this.auth, errand),
+      additionalParameters: { token_type_hint: "access_token" },
+    };
     try {
       const response = await oauth.introspectionRequest(
         server,

@@ -7,7 +7,8 @@ import { messageOf } from "../../store/log.ts";
 import type { Errand } from "../errand.ts";
 import { type Call, SharedCall } from "../memory/shared-call.ts";
 import { Outage } from "../outage.ts";
-import { fetchFromProvider, THROUGH_OUR_FETCH } from "./provider.ts";
+import type { ProviderAccess } from "./provider.ts";
+import { accessTo } from "./provider.ts";
 
 const REFRESH_AFTER = 5 * MINUTE;
 const STALE_AFTER = 10 * MINUTE;
@@ -29,7 +30,7 @@ export class ProviderKeys {
   /** A fetch may take three requests: two for discovery, and the keys. */
   readonly #fetches = new SharedCall(
     { life: 4 * LIMITS.fetchMs, gap: SECOND, longestPause: 30 * SECOND },
-    (_, call) => this.#fetch(call),
+    (errand, call) => this.#fetch(accessTo(this.auth, errand), call),
   );
 
   constructor(private readonly auth: JwtAuth) {}
@@ -58,7 +59,7 @@ export class ProviderKeys {
     }
   }
 
-  async #fetch(call: Call): Promise<void> {
+  async #fetch(access: ProviderAccess, call: Call): Promise<void> {
     const { jwksUrl } = this.auth;
     const [issuer = ""] = this.auth.issuer;
     const known = this.#set;
@@ -69,10 +70,10 @@ export class ProviderKeys {
         jwksUrl ??
         (isKnown
           ? known.url
-          : await discover(issuer).catch((error: Error) =>
+          : await discover(issuer, access).catch((error: Error) =>
               known ? known.url : Promise.reject<string>(error),
             ));
-      const response = await fetchFromProvider(url, {});
+      const response = await access[oauth.customFetch](url, {});
       if (response.status !== 200) throw new Error(`${url} answered ${response.status}`);
       const jwks = (await response.json()) as JSONWebKeySet;
       if (call.number > (this.#set?.call.number ?? 0))
@@ -95,12 +96,12 @@ async function keysFitting(header: JWSHeaderParameters, { find }: KeySet): Promi
   return keys;
 }
 
-async function discover(issuer: string): Promise<string> {
+async function discover(issuer: string, access: ProviderAccess): Promise<string> {
   // Entra's document for all directories is under "common", and names the issuer with its placeholder.
   const where = new URL(issuer.replace("{tenantid}", "common"));
-  let response = await oauth.discoveryRequest(where, THROUGH_OUR_FETCH);
+  let response = await oauth.discoveryRequest(where, access);
   if (response.status === 404)
-    response = await oauth.discoveryRequest(where, { ...THROUGH_OUR_FETCH, algorithm: "oauth2" });
+    response = await oauth.discoveryRequest(where, { ...access, algorithm: "oauth2" });
   const { jwks_uri: url } = await oauth.processDiscoveryResponse(new URL(issuer), response);
   if (url === undefined) throw new Error("its discovery document has no jwks_uri");
   return url;

@@ -3,7 +3,7 @@ import type { Claims } from "./claims.ts";
 
 /** The claims in which providers name a token's kind: RFC 7662's, Hydra's and Cognito's, Keycloak's, ForgeRock's. */
 const KIND_CLAIMS = ["token_type", "token_use", "typ", "tokenName"];
-const OTHER_KIND = /refresh|offline|logout|secevent|(^|\/)(id|rt)([-_+ ]|token|$)/i;
+const OTHER_KIND = /refresh|offline|logout|secevent|cardseal-caller|(^|\/)(id|rt)([-_+ ]|token|$)/i;
 const ACCESS_KIND = /^(bearer|access([-_ ]?token)?|(application\/)?at\+jwt)$/i;
 
 /** What a token is, if its own marks say that it is no access token. `type` is a JWT's `typ` header. */

@@ -63,7 +63,7 @@ export class Gate {
     const caller =
       known && holds(known, Date.now())
         ? known
-        : await this.#authenticator.authenticate(agent.schemes, values, visit);
+        : await this.#authenticator.authenticate(agent, values, visit);
     const verdict = caller.refusal ?? (await this.#verdictOn(agent, caller, visit));
     this.#callers.set(key, caller, verdict, caller.id.length);
     return verdict;

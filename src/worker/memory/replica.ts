@@ -10,6 +10,7 @@ import { within } from "../../store/deadline.ts";
 import { messageOf, warn } from "../../store/log.ts";
 import type { CredentialName } from "../../tenants/credentials.ts";
 import { type Lookup, lookupIn } from "../../tenants/directory.ts";
+import type { Refusal } from "../../tenants/refusal.ts";
 import { Outage } from "../outage.ts";
 import type { Visit } from "../visit.ts";
 import {
@@ -89,6 +90,18 @@ export class Replica {
     // However long it takes, a call that starts from now on is recent enough for this request.
     do await this.#calls.next(visit);
     while (this.#calls.ended <= started && !isConfirmed(this.#state, Date.now(), limit));
+  }
+
+  /** Signs with the keys that the object has last vouched for, and starts over if they change meanwhile: one may have been revoked. */
+  async sign<Signed>(work: (signing: Signing) => Signed | Promise<Signed>): Promise<Signed | Refusal> {
+    for (;;) {
+      const { signing } = this;
+      if (!signing) return { status: 503, reason: "the master key does not open the signing keys" };
+      if (Date.now() >= signing.period.expiresAt)
+        return { status: 503, reason: "publishing has failed, and the signatures would be expired" };
+      const signed = await work(signing);
+      if (signing === this.signing) return signed;
+    }
   }
 
   isCurrent(memo: Memo): boolean {

@@ -3,9 +3,9 @@ import { KiB, MiB } from "../../base/limits.ts";
 import { type Generation, hybridOf } from "../../card/hybrid.ts";
 import { claimsFor, servedText, signCard } from "../../signing/jws.ts";
 import type { Grant } from "../../tenants/admit.ts";
-import { Composers } from "../../tenants/composer.ts";
+import type { Composers } from "../../tenants/composer.ts";
 import { REFUSALS, type Refusal } from "../../tenants/refusal.ts";
-import type { Agent, Terms } from "../../tenants/site.ts";
+import type { Agent } from "../../tenants/site.ts";
 import { CardBody } from "./card-body.ts";
 import type { Admission } from "./gate.ts";
 import type { Replica, Signing } from "./replica.ts";
@@ -28,29 +28,29 @@ type Cards = Partial<Record<Generation, TenantCard | Refusal>>;
 export class TenantCards {
   readonly #kept = new LRUCache<number, Cards>({ max: 5000, maxSize: 42 * MiB });
   #keptFor: Signing | undefined;
-  readonly #composers: Composers;
 
   constructor(
-    terms: Terms,
+    private readonly composers: Composers,
     private readonly replica: Replica,
-  ) {
-    this.#composers = new Composers(terms);
-  }
+  ) {}
 
   /** The gate has just admitted the caller to this agent, and confirmed the replica, so its signing keys are fresh. */
-  async cardFor(agent: Agent, grant: Admission, generation: Generation): Promise<TenantCard | Refusal> {
-    const { signing } = this.replica;
-    if (!signing) return { status: 503, reason: "the master key does not open the signing keys" };
-    if (Date.now() >= signing.period.expiresAt)
-      return { status: 503, reason: "publishing has failed, and the signatures would be expired" };
-    if (signing !== this.#keptFor) this.#kept.clear();
-    this.#keptFor = signing;
-    const kept = this.#kept.get(grant.serial)?.[generation];
-    if (kept) return kept;
+  cardFor(agent: Agent, grant: Admission, generation: Generation): Promise<TenantCard | Refusal> {
+    return this.replica.sign((signing) => {
+      if (signing !== this.#keptFor) this.#kept.clear();
+      this.#keptFor = signing;
+      return this.#kept.get(grant.serial)?.[generation] ?? this.#make(agent, grant, generation, signing);
+    });
+  }
 
+  async #make(
+    agent: Agent,
+    grant: Admission,
+    generation: Generation,
+    signing: Signing,
+  ): Promise<TenantCard | Refusal> {
     const card = await this.#sign(agent, grant, generation, signing);
-    // A key that was revoked while this card was being signed must not leave on it.
-    if (signing !== this.replica.signing) return this.cardFor(agent, grant, generation);
+    if (signing !== this.#keptFor) return card;
     const cards: Cards = { ...this.#kept.get(grant.serial), [generation]: card };
     const size = Object.values(cards).reduce(
       (sum, each) => sum + ("body" in each ? (each.body?.size ?? 0) : 0),
@@ -66,7 +66,7 @@ export class TenantCards {
     generation: Generation,
     { period, signers }: Signing,
   ): Promise<TenantCard | Refusal> {
-    const { card } = this.#composers.of(agent).cardOf(id, tenant, profiles);
+    const { card } = this.composers.of(agent).cardOf(id, tenant, profiles);
     if (!card) return REFUSALS.brokenCard;
     const form = generation === "0.3" ? hybridOf(card) : card;
     const signed = form && (await signCard(form, signers, { ...claimsFor(agent, period), aud: id }));

@@ -23,7 +23,7 @@ const ERRORS = {
     status: 403,
     code: -32000,
     grpc: "PERMISSION_DENIED",
-    message: "These credentials do not open this card.",
+    message: "These credentials are not admitted here.",
   },
   RATE_LIMITED: {
     status: 429,
@@ -35,7 +35,7 @@ const ERRORS = {
     status: 503,
     code: -32000,
     grpc: "UNAVAILABLE",
-    message: "The extended card cannot be served right now. Try again shortly.",
+    message: "Your credentials cannot be checked right now. Try again shortly.",
   },
   INTERNAL: { status: 500, code: -32603, grpc: "INTERNAL", message: "The card service has a fault." },
   INVALID_PARAMS: {

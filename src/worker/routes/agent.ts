@@ -2,20 +2,23 @@ import { CARD_CALLS, RELAY_HEADERS, takesHybrid } from "../../card/calls.ts";
 import { plainPath } from "../../card/paths.ts";
 import { WELL_KNOWN } from "../../card/urls.ts";
 import type { ServedAgent } from "../../config/config.ts";
+import type { CallerTokens } from "../memory/caller-tokens.ts";
 import type { Gate } from "../memory/gate.ts";
 import type { TenantCards } from "../memory/tenant-cards.ts";
 import type { Visit } from "../visit.ts";
+import { CallGate, isPreflight, preflightOf } from "./calls.ts";
 import { CardPaths } from "./card-paths.ts";
 import { Door } from "./door.ts";
 import { ExtendedRoutes } from "./extended.ts";
-import type { Forward, Upload } from "./forward.ts";
-import { forwarderFor } from "./forward.ts";
-import { peek } from "./peek.ts";
+import type { Forward, Passage, Upload } from "./forward.ts";
+import { forwarderFor, passageOf } from "./forward.ts";
+import { idOf, peek } from "./peek.ts";
 import type { PublicRoutes } from "./public.ts";
 import { notFound, refuseMethod } from "./responses.ts";
 
-/** A request's path, as it was sent and as `plainPath` reads it, and its query. */
+/** A request's host, its path as it was sent and as `plainPath` reads it, and its query. */
 export interface Target {
+  host: string;
   path: string;
   plain: string;
   search: string;
@@ -28,6 +31,7 @@ export interface Shared {
   publicRoutes: PublicRoutes;
   gate: Gate;
   cards: TenantCards;
+  tokens: CallerTokens;
 }
 
 /** Answers the requests for one agent: its cards in any spelling, and all that goes on to its origin. */
@@ -35,7 +39,8 @@ export class AgentRoutes {
   readonly #cardPaths: CardPaths;
   readonly #door: Door;
   readonly #extended: ExtendedRoutes;
-  readonly #forward: Forward;
+  readonly #calls: CallGate | undefined;
+  readonly forward: Forward;
   readonly #relayPath: string;
 
   constructor(
@@ -45,11 +50,13 @@ export class AgentRoutes {
     this.#cardPaths = new CardPaths(agent.routes);
     this.#door = new Door(agent, shared.gate);
     this.#extended = new ExtendedRoutes(agent, this.#door, shared.cards);
-    this.#forward = forwarderFor(agent);
+    this.#calls = agent.gated ? new CallGate(agent, this.#door, shared.tokens) : undefined;
+    this.forward = forwarderFor(agent);
     this.#relayPath = agent.routes.base + CARD_CALLS["1.0"].path;
   }
 
-  async handle(request: Request, target: Target, visit: Visit): Promise<Response> {
+  /** Gives the answer, or the passage of a request that may go on to the agent. */
+  async handle(request: Request, target: Target, visit: Visit): Promise<Response | Passage> {
     // Beside an agent, the interface's path is not routed here, so the relay names it in a header.
     const relayed = target.path === this.#relayPath ? request.headers.get(RELAY_HEADERS.path) : null;
     const { path, plain } = relayed === null ? target : { path: relayed, plain: plainPath(relayed) };
@@ -68,15 +75,16 @@ export class AgentRoutes {
       return this.#extended.handle(request, { ...body, tenant: tenant ?? "", search }, visit);
     if (relayed !== null)
       return notFound("The relayed call is not at the path of any interface in the card.");
-    // The runtime has resolved the plain dot segments. Those that are left could lead an origin into another agent.
-    if (/\/\.\.?\//.test(plain)) return notFound();
-    // Whatever a private agent's origin answers may give the agent away.
-    if (this.agent.private && this.agent.upstream) {
-      const verdict = await this.#door.admit(request, search, visit);
-      if ("status" in verdict)
-        return this.#door.refuse(verdict, tenant === undefined ? undefined : null, request);
-    }
-    return this.#forward(request, path, search, body, visit);
+    if (!this.#calls) return passageOf(request, body);
+    if (isPreflight(request)) return preflightOf(request);
+
+    const verdict = await this.#calls.admit(request, target, visit);
+    if ("status" in verdict)
+      return this.#door.refuse(verdict, tenant === undefined ? undefined : await idOf(body), request, "call");
+    const passage = passageOf(request, body, verdict.token);
+    // Some servers take these for the real path, which is not the one that was admitted.
+    for (const name of ["x-original-url", "x-rewrite-url"]) passage.headers.delete(name);
+    return passage;
   }
 
   #whereCardsAre(): string {

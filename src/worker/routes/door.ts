@@ -1,5 +1,5 @@
 import type { Json } from "../../base/json.ts";
-import { RELAY_HEADERS } from "../../card/calls.ts";
+import { GATE_HEADER, RELAY_HEADERS } from "../../card/calls.ts";
 import type { ServedAgent } from "../../config/config.ts";
 import { bug, warn } from "../../store/log.ts";
 import type { Refusal } from "../../tenants/refusal.ts";
@@ -10,7 +10,7 @@ import type { Visit } from "../visit.ts";
 import { a2aError, REASON_BY_STATUS } from "./a2a-errors.ts";
 import { NO_STORE, OPEN_CORS } from "./responses.ts";
 
-const NO_CREDENTIAL: Refusal = { status: 401, reason: "no credential" };
+export const NO_CREDENTIAL: Refusal = { status: 401, reason: "no credential" };
 
 /** One agent's way in. It reads a request's credentials, has the gate decide, and words a refusal. */
 export class Door {
@@ -42,12 +42,14 @@ export class Door {
     { status, reason, scopes, retryAfter = 5 }: Refusal,
     id: Json | undefined,
     request: Request,
+    what: "card" | "call" = "card",
   ): Response {
     const [address, relayedFor] = ["cf-connecting-ip", RELAY_HEADERS.address].map(
       (name) => request.headers.get(name) ?? undefined,
     );
-    warn("card.refused", { agent: this.agent.name, status, reason, address, relayedFor });
+    warn(`${what}.refused`, { agent: this.agent.name, status, reason, address, relayedFor });
     const headers = { ...this.headers };
+    if (what === "call") headers[GATE_HEADER] = "refused";
     if (status === 401) headers["www-authenticate"] = this.#challenges(request);
     if (scopes)
       headers["www-authenticate"] =

@@ -1,9 +1,10 @@
 import { Problem } from "../../api/problem.ts";
+import { CALLER } from "../../card/calls.ts";
 import type { ServedAgent } from "../../config/config.ts";
-import { originOf } from "../../config/config.ts";
 import { messageOf, warn } from "../../store/log.ts";
 import { presentedAt } from "../auth/credentials.ts";
 import type { Visit } from "../visit.ts";
+import type { Target } from "./agent.ts";
 import { notFound, problemResponse } from "./responses.ts";
 import { Translation } from "./translation.ts";
 
@@ -14,62 +15,76 @@ const MARK = "cardseal-forwarded";
 export interface Upload {
   body: BodyInit | null;
   signal?: AbortSignal;
+  /** Whether all of it has arrived. */
+  isRead?: true;
 }
 
-export type Forward = (
-  request: Request,
-  path: string,
-  search: string,
-  upload: Upload,
-  visit: Visit,
-) => Promise<Response>;
+/** A request that is not cardseal's to answer, as it may go on. */
+export interface Passage extends Upload {
+  headers: Headers;
+  /** Set if nobody has been admitted, so that only the answer's headers may be shown. */
+  isPreflight?: true;
+}
 
-/** Passes requests to the agent, streamed both ways. It does not authenticate them: the agent does. */
+/** The caller's own claim to be someone never passes. CGI and WSGI read the second spelling as the first. */
+export function passageOf(request: Request, upload: Upload, token?: string): Passage {
+  const headers = new Headers(request.headers);
+  if (token === undefined) headers.delete(CALLER.header);
+  else headers.set(CALLER.header, token);
+  headers.delete("cardseal_caller");
+  // The runtime sends no body with these two, not even an empty one.
+  return {
+    ...upload,
+    headers,
+    body: request.method === "GET" || request.method === "HEAD" ? null : upload.body,
+  };
+}
+
+export type Forward = (request: Request, target: Target, passage: Passage, visit: Visit) => Promise<Response>;
+
+/** Passes requests to the agent, streamed both ways. */
 export function forwarderFor(agent: ServedAgent): Forward {
   const { upstream, carriers } = agent;
-  if (!upstream) return async () => notFound();
+  if (!upstream || upstream.via === "self") return async () => notFound();
   const site = new URL(agent.url);
-  const isRoute = upstream.origin === "route";
-  const origin = originOf(agent) ?? "";
-  const translate = new Translation(site, origin, upstream.path);
+  const [host, protocol] = [site.host, site.protocol.slice(0, -1)];
+  const translate = new Translation(site, upstream.origin, upstream.path);
 
-  return async (request, path, search, { body, signal }, visit) => {
+  return async (request, { host: asked, path, search }, { headers, body, signal, isPreflight }, visit) => {
     const inner = translate.inward(path);
     // On any host but the zone's, there is no origin behind the Worker to fall through to.
-    if (inner === undefined || (isRoute && new URL(request.url).host !== site.host)) return notFound();
-    const { method, headers } = request;
+    if (inner === undefined || (upstream.via === "route" && asked !== site.hostname)) return notFound();
     if (headers.get(MARK) === agent.url) {
       return problemResponse(
         new Problem(508, "loop", "upstream leads back to this Worker. Point it at the agent itself.").body,
       );
     }
-    // The path is joined as text and starts with a slash, so it cannot change the host.
-    const outgoing = new Request(origin + inner + search, {
-      method,
+    // With `cache: "no-store"` the runtime would add `no-cache`, and Express would then never answer 304.
+    if (!headers.has("cache-control")) headers.set("cache-control", "max-age=0");
+    headers.set(MARK, agent.url);
+    headers.set("x-forwarded-host", host);
+    headers.set("x-forwarded-proto", protocol);
+    headers.delete("forwarded");
+    const init: RequestInit = {
+      method: request.method,
       headers,
-      // The runtime sends no body with these two, not even an empty one.
-      body: method === "GET" || method === "HEAD" ? null : body,
+      body,
       signal,
       // Following a redirect would send the caller's credentials along.
       redirect: "manual",
       // The zone's cache keeps some files whatever their headers say, and its key holds no credential.
       cache: "no-store",
-    });
-    // In that mode the runtime would add `no-cache`, and Express would then never answer 304.
-    if (!headers.has("cache-control")) outgoing.headers.set("cache-control", "max-age=0");
-    outgoing.headers.set(MARK, agent.url);
-    outgoing.headers.set("x-forwarded-host", site.host);
-    outgoing.headers.set("x-forwarded-proto", site.protocol.slice(0, -1));
-    outgoing.headers.delete("forwarded");
+    };
 
     let answer: Response;
     try {
-      answer = await visit.upstream(outgoing);
+      // The path is joined as text and starts with a slash, so it cannot change the host.
+      answer = await visit.fetcher(upstream.service)(upstream.origin + inner + search, init);
     } catch (error) {
       warn("upstream.unreachable", { cause: messageOf(error).replace(/\?\S*/g, "") });
       return problemResponse(new Problem(502, "upstream_unreachable", "The agent cannot be reached.").body);
     }
-    const response = new Response(answer.body, answer);
+    const response = new Response(isPreflight ? null : answer.body, answer);
     for (const name of ["location", "content-location"]) {
       const address = answer.headers.get(name);
       if (address !== null) response.headers.set(name, translate.outward(address));

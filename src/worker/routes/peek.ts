@@ -1,4 +1,5 @@
 import { readUpTo } from "../../base/bytes.ts";
+import type { Json } from "../../base/json.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 import { KiB, LIMITS } from "../../base/limits.ts";
 import { parseCardCall } from "../../card/calls.ts";
@@ -23,7 +24,7 @@ export async function peek(
     const call = parseCardCall(decoder.decode(start));
     if (call) return { generation: call.generation, rpc: essentialsOf(call.rpc) };
     // The runtime keeps a buffer until the agent has answered, but lets go of a stream once it is sent.
-    return { body: start.length > SMALL ? new Response(start).body : start };
+    return { body: start.length > SMALL ? new Response(start).body : start, isRead: true };
   }
   const rest = (request.body as ReadableStream).getReader();
   // When a stream of ours fails, the runtime ends the upload as if it were whole. An abort cuts it off.
@@ -49,4 +50,10 @@ function essentialsOf({ jsonrpc, id: given = null, params = null }: JsonObject):
   if (jsonrpc !== "2.0" || id !== given) return { id, fault: "INVALID_REQUEST" };
   const tenant = isObject(params) ? (params.tenant ?? "") : params === null ? "" : undefined;
   return typeof tenant === "string" ? { id, tenant } : { id, fault: "INVALID_PARAMS" };
+}
+
+/** The id of a JSON-RPC request that is being refused. A body that was too large to read has none. */
+export async function idOf({ body, isRead }: Upload): Promise<RpcCall["id"]> {
+  const request = isRead ? await new Response(body).json<Json>().catch(() => null) : null;
+  return isObject(request) ? essentialsOf(request).id : null;
 }

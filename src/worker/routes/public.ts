@@ -83,10 +83,10 @@ export class PublicRoutes {
     }
   }
 
-  /** The page also stands at the root, where a POST may still be for a JSON-RPC interface. */
-  resourceAt(host: string, path: string, request: Request): Resource | undefined {
+  /** With `hasHome`, an agent that has no upstream also has its page at its own URL. */
+  resourceAt(host: string, path: string, hasHome: boolean): Resource | undefined {
     const resource = this.#hosts.get(host)?.get(path);
-    return resource?.pageAt !== undefined && request.method === "POST" && !path.endsWith(WELL_KNOWN.page)
+    return resource?.pageAt !== undefined && !hasHome && !path.endsWith(WELL_KNOWN.page)
       ? undefined
       : resource;
   }

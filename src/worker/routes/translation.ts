@@ -1,10 +1,5 @@
+import { restOf } from "../../card/paths.ts";
 import { basePath } from "../../card/urls.ts";
-
-/** What lies below `base` in a path that may have a query, or undefined if the path is not under it. */
-function restOf(path: string, base: string): string | undefined {
-  const rest = path.slice(base.length);
-  return path.startsWith(base) && /^($|[/?#])/.test(rest) ? rest : undefined;
-}
 
 /** Between an agent's public addresses and those at its origin. */
 export class Translation {

@@ -1,0 +1,2 @@
+acme: { profiles: [pro] }
+globex: {}

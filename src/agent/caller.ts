@@ -1,0 +1,128 @@
+import { createRemoteJWKSet, customFetch, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import { MINUTE, SECOND } from "../base/time.ts";
+import { CALLER } from "../card/calls.ts";
+import { WELL_KNOWN, withoutSlash } from "../card/urls.ts";
+import { agentUrl, below } from "../client/agent-url.ts";
+import { BoundedMap } from "../client/bounded-map.ts";
+import type { Fetch } from "../client/http.ts";
+import { secureUrl, shown } from "../client/http.ts";
+import { ALGORITHMS } from "../keys/ring.ts";
+import type { CallerClaims } from "../tenants/caller-token.ts";
+
+export interface CallerOptions {
+  /** The agent's public URL, as in the cardseal config. A token for any other agent fails. */
+  url: string | URL;
+  /** The URL of the keys, if the config has `paths.jwks` or the agent must fetch them elsewhere. */
+  jwks?: string | URL | undefined;
+  /** Fetches the keys. Inside a Worker, that may have to be a service binding's. */
+  fetch?: Fetch | undefined;
+}
+
+/** Who is calling, by the Worker's word. */
+export interface Caller {
+  tenant: string;
+  scopes: string[];
+  profiles: string[];
+  /** The ids of the skills on its card. Refuse all others. */
+  skills: string[];
+}
+
+/** The web's `Headers`, or the plain object that Node has. */
+export type RequestHeaders =
+  { get(name: string): string | null } | Record<string, string | string[] | undefined>;
+
+/** The only error that `verifyCaller` throws. */
+export class CallerError extends Error {
+  override readonly name = "CallerError";
+
+  constructor(
+    readonly code: "no_caller" | "bad_caller" | "no_keys",
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+
+  /** What to answer the request with. */
+  get status(): 401 | 503 {
+    return this.code === "no_keys" ? 503 : 401;
+  }
+}
+
+/** The keys are fetched again this often, and for an unknown key at most once in `cooldownDuration`. */
+const KEEPING = { cacheMaxAge: 5 * MINUTE, cooldownDuration: SECOND };
+const CHECKS = {
+  typ: CALLER.type,
+  algorithms: [...ALGORITHMS],
+  requiredClaims: ["sub", "exp", "scope", "profiles", "skills"],
+};
+
+interface Verifier {
+  audience: string;
+  fetch: Fetch;
+  getKey: JWTVerifyGetKey;
+}
+
+const verifiers = new BoundedMap<string, Verifier>(256);
+
+function verifierFor({ url, jwks }: CallerOptions): Verifier {
+  const { base } = agentUrl(url);
+  const from = jwks === undefined ? below(base, WELL_KNOWN.jwks) : secureUrl(jwks);
+  const keys = createRemoteJWKSet(from, {
+    ...KEEPING,
+    [customFetch]: (...request) => verifier.fetch.call(undefined, ...request),
+  });
+  const getKey: JWTVerifyGetKey = async (header) => {
+    const wasCoolingDown = keys.coolingDown;
+    try {
+      return await keys(header).catch(async (error: unknown) => {
+        if (!wasCoolingDown || !(error instanceof errors.JWKSNoMatchingKey)) throw error;
+        // After a revocation the key that signs may be newer than the last fetch, and its token must not fail for that.
+        await new Promise((resolve) => setTimeout(resolve, KEEPING.cooldownDuration));
+        return keys(header);
+      });
+    } catch (cause) {
+      if (cause instanceof errors.JWKSNoMatchingKey || cause instanceof errors.JWKSMultipleMatchingKeys)
+        throw cause;
+      throw new CallerError(
+        "no_keys",
+        `The keys at ${shown(from)} cannot be fetched: ${(cause as Error).message}`,
+        { cause },
+      );
+    }
+  };
+  const verifier: Verifier = { audience: withoutSlash(base), fetch, getKey };
+  return verifier;
+}
+
+/** Checks the token that the Worker has put on a request, and says who is calling. It throws unless there is a good one. */
+export async function verifyCaller(headers: RequestHeaders, options: CallerOptions): Promise<Caller> {
+  const token =
+    typeof headers.get === "function"
+      ? headers.get(CALLER.header)
+      : (headers as Record<string, unknown>)[CALLER.header];
+  if (!token)
+    throw new CallerError(
+      "no_caller",
+      "The request has no Cardseal-Caller, so it was not admitted as a tenant's.",
+    );
+  const name = `${options.url} ${options.jwks}`;
+  const verifier = verifiers.get(name) ?? verifierFor(options);
+  if (!verifiers.has(name)) verifiers.set(name, verifier);
+  verifier.fetch = options.fetch ?? fetch;
+  try {
+    const { payload } = await jwtVerify<CallerClaims>(String(token), verifier.getKey, {
+      ...CHECKS,
+      audience: verifier.audience,
+    });
+    const { sub: tenant, scope, profiles, skills } = payload;
+    return { tenant, scopes: scope ? scope.split(" ") : [], profiles, skills };
+  } catch (cause) {
+    if (cause instanceof CallerError) throw cause;
+    throw new CallerError(
+      "bad_caller",
+      `The Cardseal-Caller token is not valid here: ${(cause as Error).message}.`,
+      { cause },
+    );
+  }
+}
