@@ -206,7 +206,7 @@ const OWN_WORKER = `import { verifyCaller } from "cardseal/agent";
 export const marker = () => {};
 export default {
   async fetch(request, env) {
-    const caller = await verifyCaller(request.headers, { url: "${ORIGIN}", fetch: env.CARDSEAL_KEYS });
+    const caller = await verifyCaller(request.headers, env.CARDSEAL);
     return new Response(caller.tenant + " " + (await request.text()));
   },
 };`;
@@ -218,12 +218,12 @@ test.each([
   ],
   [
     "wrangler.jsonc",
-    '// mine\n{\n\t"name": "shop",\n\t"main": "src/index.js",\n\t"compatibility_date": "2026-04-26",\n\t"kv_namespaces": [{ "binding": "MINE", "id": "1" }],\n}\n',
+    '// mine\n{\n\t"name": "shop",\n\t"main": "src/index.js",\n\t"compatibility_date": "2026-04-26",\n\t"kv_namespaces": [/* mine too */ { "binding": "MINE", "id": "1" }],\n}\n',
   ],
 ])("init adds cardseal to a Worker that has a %s", async (name, text) => {
   const [cwd, api] = [installedFolder({ [name]: text, "src/index.js": OWN_WORKER }), await mockCloudflare()];
   expect(await cli(["init", "--url", ORIGIN], { cwd })).toMatchObject({ code: 0 });
-  expect(read(cwd, name)).toContain(" mine\n");
+  expect(read(cwd, name).match(/ mine/g)).toEqual(text.match(/ mine/g));
   const deployed = await run(process.execPath, [WRANGLER, "deploy"], { cwd, env: api.env });
   expect(deployed.code, deployed.all).toBe(0);
   const [{ script, bindings }] = api.uploads;
@@ -235,13 +235,45 @@ test.each([
     secrets: SECRETS,
   });
   onTestFinished(server.stop);
-  const admin = async (...args) =>
-    (await cli([...args, "--url", server.url], { cwd, env: SECRETS })).stdout.trim();
-  writeFileSync(join(cwd, "t.yaml"), "acme: {}");
-  await admin("tenants", "apply", "t.yaml");
-  const post = async (headers) => fetch(`${server.url}/a2a`, { method: "POST", body: "hello", headers });
-  expect((await post({})).status).toBe(401);
-  expect(await (await post({ "x-api-key": await admin("tenants", "issue-key", "acme") })).text()).toBe(
-    "acme hello",
-  );
+  const port = String(await freePort());
+  await serve(process.execPath, [BIN, "dev", "--port", port], { cwd, until: /issue-key/ });
+  for (const [url, env] of [
+    [server.url, SECRETS],
+    [`http://127.0.0.1:${port}`, {}],
+  ]) {
+    const admin = (...args) => cli(["tenants", ...args, "--url", url], { cwd, env });
+    expect((await admin("create", "acme")).code).toBe(0);
+    expect((await admin("create", "acme")).code).toBe(1);
+    const post = (headers) => fetch(`${url}/a2a`, { method: "POST", body: "hello", headers });
+    expect((await post({})).status).toBe(401);
+    expect(await (await post({ "x-api-key": (await admin("issue-key", "acme")).stdout.trim() })).text()).toBe(
+      "acme hello",
+    );
+  }
+});
+
+test.each([
+  ["class A {}\nexport default A;", ""],
+  ['addEventListener("fetch", () => {});', ""],
+  ["export default {};", '[env.live]\nmain = "other.js"\n'],
+  ["export default {};", '[build]\ncommand = "make"\ncwd = "src"\n'],
+])("init leaves a Worker alone that it could not wrap safely (%#)", async (code, more) => {
+  const toml = `name = "shop"\nmain = "index.js"\ncompatibility_date = "2026-04-26"\n${more}`;
+  const cwd = folder({ "wrangler.toml": toml, "index.js": code });
+  expect(await cli(["init", "--url", ORIGIN], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Nothing was written"),
+  });
+  expect(read(cwd, "wrangler.toml")).toBe(toml);
+});
+
+test("doctor does not take the gate's refusal for the agent's answer, nor a 404 for a closed origin", async () => {
+  const { url: origin } = await listen(express());
+  const site = await Site.start(gatedSettings(origin));
+  const statuses = async (...flags) => {
+    const { checks } = (await cli(["doctor", site.url, "--json", "--origin", origin, ...flags])).json();
+    return ["interface", "origin"].map((id) => checks.find((check) => check.id === id).status);
+  };
+  expect(await statuses()).toEqual(["skip", "warn"]);
+  expect(await statuses("--header", "X-API-Key: wrong")).toEqual(["fail", "warn"]);
 });

@@ -25,11 +25,12 @@ import {
   gatedSettings,
   ORIGIN,
   oauthScheme,
+  SUPPORT,
   skill,
   skillIds,
 } from "./support/cards.ts";
 import { adminCli } from "./support/cli.ts";
-import { listen, send, textOf } from "./support/http.ts";
+import { fetchAt, listen, send, textOf } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { ADMIN, CARD, JWKS, Site, sdkVerifies, storedTenant, withKey } from "./support/site.ts";
 
@@ -141,6 +142,7 @@ test("the token says who is calling, with what, for five minutes", async () => {
     expect(exp * SECOND - site.now).toBeGreaterThan(2 * MINUTE);
     await site.advance(MINUTE);
   }
+  await tokenFor(site, withKey("globex"));
   await site.admin("POST", `/keys/${decodeProtectedHeader(token).kid}/revoke`);
   expect(decodeProtectedHeader(await tokenFor(site, withKey("globex"))).kid).toBe(
     (await site.keys("active")).kid,
@@ -330,6 +332,9 @@ test("a caller token passes as nothing else and nowhere else, and nothing else p
   expect(await check(token)).toMatchObject({ tenant: "globex" });
   expect(await check(token, "support")).toBe("bad_caller");
   expect(await check(undefined)).toBe("no_caller");
+  await expect(
+    verifyCaller({ "cardseal-caller": token }, { url: "http://agent:8080" }),
+  ).rejects.toMatchObject({ status: 503 });
 
   const bearer = { headers: { authorization: `Bearer ${token}` } };
   for (const path of ["/billing/extendedAgentCard", "/billing/x", "/_admin/status"])
@@ -474,6 +479,35 @@ test("handle answers what is cardseal's, and hands back the rest whole, with the
       expect(json).toMatchObject({ url: `${site.url}/a2a?q`, body: text });
       expect(decodeJwt(json.headers["cardseal-caller"])).toMatchObject({ sub: "acme", aud: url });
     }
+  }
+});
+
+test("handle keeps a gated interface closed on other hosts, and a tenant's own host to that tenant", async () => {
+  const rest = { ...endpoint("HTTP+JSON"), url: `${SUPPORT}/rest` };
+  const own = [`${SUPPORT}/rest/{tenant.id}`, "https://{tenant.id}.t.cardseal.dev/rest"].map((url) => ({
+    ...rest,
+    url,
+  }));
+  const support = {
+    url: SUPPORT,
+    card: card({ supportedInterfaces: [rest] }),
+    upstream: "self",
+    calls: "authenticate",
+    profiles: { pro: { card: { supportedInterfaces: own } } },
+  };
+  const tenants = { acme: storedTenant("acme", { profiles: ["pro"] }), globex: storedTenant("globex") };
+  const site = await Site.start(fleetSettings({ agents: { support }, tenants }), { deployed: true });
+  await site.control({ embedded: true });
+  const statusOf = async (url, headers) => (await fetchAt(site.ports[0])(url, { headers })).status;
+  expect(await statusOf("https://w.me.workers.dev/rest/tasks/1")).toBe(404);
+  expect(await statusOf("https://w.me.workers.dev/shop")).toBe(200);
+  for (const [url, forGlobex] of [
+    [`${SUPPORT}/rest`, 200],
+    [`${SUPPORT}/rest/acme`, 403],
+    ["https://acme.t.cardseal.dev/rest", 403],
+  ]) {
+    expect(await statusOf(`${url}/tasks/1`, withKey("acme")), url).toBe(200);
+    expect(await statusOf(`${url}/tasks/1`, withKey("globex")), url).toBe(forGlobex);
   }
 });
 

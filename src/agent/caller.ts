@@ -10,7 +10,7 @@ import { ALGORITHMS } from "../keys/ring.ts";
 import type { CallerClaims } from "../tenants/caller-token.ts";
 
 export interface CallerOptions {
-  /** The agent's public URL, as in the cardseal config. A token for any other agent fails. */
+  /** The agent's `url` in the cardseal config, and not that of an interface. A token for any other agent fails. */
   url: string | URL;
   /** The URL of the keys, if the config has `paths.jwks` or the agent must fetch them elsewhere. */
   jwks?: string | URL | undefined;
@@ -65,18 +65,26 @@ interface Verifier {
 
 const verifiers = new BoundedMap<string, Verifier>(256);
 
+function addressesIn(url: CallerOptions["url"], jwks: CallerOptions["jwks"]): [agent: URL, keys: URL] {
+  try {
+    const { base } = agentUrl(url);
+    return [base, jwks === undefined ? below(base, WELL_KNOWN.jwks) : secureUrl(jwks)];
+  } catch (cause) {
+    throw new CallerError("no_keys", (cause as Error).message, { cause });
+  }
+}
+
 function verifierFor({ url, jwks }: CallerOptions): Verifier {
-  const { base } = agentUrl(url);
-  const from = jwks === undefined ? below(base, WELL_KNOWN.jwks) : secureUrl(jwks);
+  const [base, from] = addressesIn(url, jwks);
   const keys = createRemoteJWKSet(from, {
     ...KEEPING,
     [customFetch]: (...request) => verifier.fetch.call(undefined, ...request),
   });
   const getKey: JWTVerifyGetKey = async (header) => {
-    const wasCoolingDown = keys.coolingDown;
+    const mayBeBehind = keys.coolingDown || keys.reloading;
     try {
       return await keys(header).catch(async (error: unknown) => {
-        if (!wasCoolingDown || !(error instanceof errors.JWKSNoMatchingKey)) throw error;
+        if (!mayBeBehind || !(error instanceof errors.JWKSNoMatchingKey)) throw error;
         // After a revocation the key that signs may be newer than the last fetch, and its token must not fail for that.
         await new Promise((resolve) => setTimeout(resolve, KEEPING.cooldownDuration));
         return keys(header);
@@ -119,6 +127,12 @@ export async function verifyCaller(headers: RequestHeaders, options: CallerOptio
     return { tenant, scopes: scope ? scope.split(" ") : [], profiles, skills };
   } catch (cause) {
     if (cause instanceof CallerError) throw cause;
+    if (cause instanceof errors.JWTClaimValidationFailed && cause.claim === "aud")
+      throw new CallerError(
+        "bad_caller",
+        `The Cardseal-Caller token is for ${cause.payload.aud}, but url is ${verifier.audience}.`,
+        { cause },
+      );
     throw new CallerError(
       "bad_caller",
       `The Cardseal-Caller token is not valid here: ${(cause as Error).message}.`,

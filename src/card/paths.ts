@@ -42,3 +42,8 @@ export function restOf(path: string, base: string): string | undefined {
   const rest = path.slice(base.length);
   return path.startsWith(base) && /^($|[/?#])/.test(rest) ? rest : undefined;
 }
+
+export function fitsHost(host: string, pattern: string): boolean {
+  const [labels, wanted] = [host.split("."), pattern.split(".")];
+  return labels.length === wanted.length && startsLike(labels, wanted);
+}

@@ -7,14 +7,14 @@ import { asText, sameJson, valueAt } from "../base/json.ts";
 import { entriesAt } from "../card/overlay.ts";
 import { Failure } from "./exit.ts";
 import { parseWrangler } from "./files/wrangler-file.ts";
-import { BUILD_COMMAND, WRANGLER } from "./wrangler-settings.ts";
+import { BUILD_COMMAND, CONFIG_MODULE, WRANGLER } from "./wrangler-settings.ts";
 
 const ENTRY = "cardseal-worker.js";
 
 function entryAround(main: string): string {
   const own = JSON.stringify(`./${main.replace(/^\.\//, "")}`);
   return `import { createWorker } from "cardseal";
-import config from "./.cardseal/config.js";
+import config from "${CONFIG_MODULE}";
 import app from ${own};
 
 const { handle, worker, ${WRANGLER.storeClass} } = createWorker(config);
@@ -26,9 +26,9 @@ export default {
   async fetch(request, env, context) {
     const result = await handle(request, env, context);
     if (result instanceof Response) return result;
-    // A Worker cannot fetch its own address, so give this to verifyCaller as its fetch.
-    const CARDSEAL_KEYS = async (url) => worker.fetch(new Request(url), env, context);
-    return app.fetch(result, { ...env, CARDSEAL_KEYS }, context);
+    // The options for verifyCaller. A Worker cannot fetch its own address, so the keys come from within.
+    const CARDSEAL = { url: config.agents[0].url, fetch: async (url) => worker.fetch(new Request(url), env, context) };
+    return app.fetch(result, { ...env, CARDSEAL }, context);
   },
 };
 `;
@@ -47,8 +47,18 @@ export function embedding(file: string): { entry: Record<string, string>; wrangl
     );
   if (!before || !/\.[cm]?[jt]sx?$/.test(main) || !existsSync(join(dirname(file), main)))
     throw refuse(`${file} has no main that is a JavaScript or TypeScript file`);
-  if (/export\s+default\s+class\b/.test(readFileSync(join(dirname(file), main), "utf8")))
-    throw refuse(`${main} exports a class`);
+  const code = readFileSync(join(dirname(file), main), "utf8");
+  const [exportsDefault, name] = /export\s+default\s+([\w$]*)|\bas\s+default\b/.exec(code) ?? [];
+  if (!exportsDefault || name === "class" || code.includes(`class ${name} `))
+    throw refuse(`${main} exports no default object with a fetch`);
+  if (asText(before.compatibility_date) < WRANGLER.oldestDate)
+    throw refuse(`cardseal needs a compatibility_date of ${WRANGLER.oldestDate} or later`);
+  if (valueAt(before, ["build", "cwd"])) throw refuse("its build runs in another folder");
+  const [apart] =
+    Object.entries(before.env ?? {}).find(([, env]) => valueAt(env, ["main"]) || valueAt(env, ["build"])) ??
+    [];
+  if (apart)
+    throw refuse(`env.${apart} has a main or a build of its own, and would be deployed without cardseal`);
 
   const ownBuild = asText(valueAt(before, ["build", "command"]));
   const command = [ownBuild || [], BUILD_COMMAND].flat().join(" && ");
@@ -69,13 +79,16 @@ export function embedding(file: string): { entry: Record<string, string>; wrangl
       new RegExp(`^(\\s*${key}\\s*=\\s*)("(?:[^"\\\\\\n]|\\\\.)*"|'.*?')`, "m"),
       (_, start) => start + JSON.stringify(value),
     );
+  // A list that is there gains one entry, so that the comments in it stay.
+  const editFor = (path: string[], value: Json): [(string | number)[], Json | undefined] =>
+    Array.isArray(value) && valueAt(before, path) ? [[...path, -1], value.at(-1)] : [path, value];
   const wrangler = file.endsWith(".toml")
     ? `${withValue(withValue(text, "main", ENTRY), "command", command).trimEnd()}\n\n${stringifyToml({ ...(!ownBuild && { build: { command } }), ...added })}`
     : changes.reduce(
         (source, [path, value]) =>
           applyEdits(
             source,
-            modify(source, path, value, {
+            modify(source, ...editFor(path, value), {
               formattingOptions: { insertSpaces: !text.includes("\t"), tabSize: 2 },
             }),
           ),

@@ -5,9 +5,10 @@ import { fileURLToPath } from "node:url";
 import type { Config } from "../config/config.ts";
 import { Failure } from "./exit.ts";
 import { writeConfigModule } from "./files/project.ts";
+import { findWranglerFile } from "./files/wrangler-file.ts";
 import { jsonText, replace } from "./files/write.ts";
 import { sayError } from "./terminal.ts";
-import { WRANGLER, workerEntry } from "./wrangler-settings.ts";
+import { CONFIG_MODULE, WRANGLER, workerEntry } from "./wrangler-settings.ts";
 
 export interface LocalWorker {
   dispose(): Promise<void>;
@@ -15,6 +16,8 @@ export interface LocalWorker {
 
 interface Launch {
   config: Config;
+  /** The project's folder. */
+  dir: string;
   port: number;
   state: string;
   secrets: Record<string, string>;
@@ -35,7 +38,7 @@ export async function claimPort(port: number): Promise<number> {
  * Runs the real Worker on workerd. Its files are kept apart from those that `wrangler deploy` reads,
  * so a local key or address can never be deployed.
  */
-export async function startLocalWorker({ config, port, state, secrets }: Launch): Promise<LocalWorker> {
+export async function startLocalWorker({ config, dir, port, state, secrets }: Launch): Promise<LocalWorker> {
   const folder = resolve(state, "worker");
   writeConfigModule(join(folder, "config.js"), config);
   replace(
@@ -54,6 +57,11 @@ export async function startLocalWorker({ config, port, state, secrets }: Launch)
     }),
   );
 
+  // With `upstream: self`, the user's own Worker runs, and imports the local config in place of the one that is deployed.
+  const ownWorker = config.agents.some(({ upstream }) => upstream?.via === "self")
+    ? findWranglerFile(dir)
+    : undefined;
+
   // A local run has no reason to call Cloudflare.
   process.env.WRANGLER_SEND_METRICS ??= "false";
   process.env.CLOUDFLARE_CF_FETCH_ENABLED ??= "false";
@@ -64,7 +72,8 @@ export async function startLocalWorker({ config, port, state, secrets }: Launch)
     );
   });
   const worker = await wrangler.unstable_startWorker({
-    config: join(folder, "wrangler.json"),
+    config: ownWorker ?? join(folder, "wrangler.json"),
+    build: { alias: { [CONFIG_MODULE]: join(folder, "config.js") } },
     sendMetrics: false,
     bindings: Object.fromEntries(
       Object.entries(secrets).map(([name, value]) => [name, { type: "secret_text", value }]),

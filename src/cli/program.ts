@@ -194,6 +194,10 @@ function defineTenants(program: Command): void {
     .option(...AGENT)
     .option("--scheme <name>", "the auth entry that a bare credential is for")
     .action(lazy(() => import("./commands/explain.ts"), "explain"));
+  destructive(tenants, "create <id>", "create one tenant in the store", "acme --profile pro")
+    .option("--profile <name>", "a profile to apply; may be repeated", collect)
+    .option("--agent <name>", "let it use only this agent; may be repeated", collect)
+    .action(lazy(load, "create"));
   admin(tenants, "list", "list the tenants of the config and the store", "--json").action(lazy(load, "list"));
   admin(
     tenants,

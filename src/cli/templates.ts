@@ -203,7 +203,8 @@ export function defaultUpstream(url: URL, card: Card | undefined, customDomain =
 export function aboutCalls({ upstream, calls }: JsonObject, card: Card): string | undefined {
   if (calls)
     return "Calls to the agent will need a tenant's key. Before you deploy in front of a live agent, list any public paths under open. Right after, add your customers, and their present keys with `cardseal tenants add-key`.";
-  return upstream && requiredSchemes(card).length > 0
-    ? "Calls are forwarded unchecked. To authenticate them, fill in auth and set calls: authenticate."
-    : undefined;
+  if (!upstream) return undefined;
+  const first =
+    requiredSchemes(card).length > 0 ? "" : "declare a security scheme and require it in the card, ";
+  return `Calls are forwarded unchecked. To admit only your customers, ${first}fill in auth, and set calls: authenticate. docs/calls.md shows how.`;
 }

@@ -1,4 +1,5 @@
-import { own } from "../base/json.ts";
+import type { JsonObject } from "../base/json.ts";
+import { isEmpty, own } from "../base/json.ts";
 import { CATALOG, WELL_KNOWN } from "../card/urls.ts";
 import type { Config, ServedAgent } from "../config/config.ts";
 import { mayUse } from "../tenants/site.ts";
@@ -28,6 +29,11 @@ export function welcome(config: Config, apiKeys: Record<string, string>, options
   command(
     `npx cardseal keys rotate --url ${config.url}/${options.config ? ` --config ${shell(options.config)}` : ""}`,
   );
+
+  if (agent.requirements.length > 0 && isEmpty(config.tenants as JsonObject)) {
+    command(`npx cardseal tenants create acme --url ${config.url}/`);
+    command(`npx cardseal tenants issue-key acme --url ${config.url}/`);
+  }
 
   const [tenant] =
     Object.entries(config.tenants).find(

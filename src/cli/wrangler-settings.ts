@@ -3,10 +3,15 @@ import { ADMIN_TOKEN, MASTER_KEY } from "../keys/secrets.ts";
 /** What every cardseal Worker needs of wrangler, for `dev` and `init` alike. */
 export const WRANGLER = {
   compatibilityDate: "2026-04-26",
+  /** The Worker calls its Durable Object by RPC, which earlier dates lack. */
+  oldestDate: "2024-04-03",
   store: "CARDSEAL_STORE",
   storeClass: "CardStore",
   fallback: "CARDSEAL_FALLBACK",
 } as const;
+
+/** What `cardseal build` writes, as a Worker's entry imports it. */
+export const CONFIG_MODULE = "./.cardseal/config.js";
 
 export const BUILD_COMMAND = "npx --no-install cardseal build";
 

@@ -139,8 +139,8 @@ function upstreamOf(
   const fetched = own(local?.upstreams, name) ?? (origin.includes("/") ? origin : undefined);
   const inner = path.replace(/\/$/, "");
   if (fetched) return { via: "fetch", origin: new URL(fetched).origin, path: inner };
-  // The other ways need a zone, a binding or a Worker of the user's own, and `cardseal dev` has none of those.
-  return upstream && !local
+  // `cardseal dev` has no zone and no service bindings.
+  return upstream && (!local || origin === "self")
     ? { via: origin as Upstream["via"], origin: address.origin, service, path: inner }
     : undefined;
 }

@@ -1,4 +1,4 @@
-import { ANY_SEGMENT, plainPath, startsLike } from "../card/paths.ts";
+import { ANY_SEGMENT, fitsHost, plainPath, startsLike } from "../card/paths.ts";
 import type { Draft, ServedAgent } from "./config.ts";
 
 interface Entry {
@@ -47,12 +47,10 @@ export class Sitemap {
   }
 
   #entriesOn(host: string): Entry[] {
-    const listed = this.#hosts.get(host);
-    if (listed || this.#patterns.length === 0) return listed ?? [];
-    const labels = host.split(".");
-    const fits = (pattern: string[]): boolean =>
-      pattern.length === labels.length && startsLike(labels, pattern);
-    return this.#patterns.flatMap((pattern) => (fits(pattern.split(".")) && this.#hosts.get(pattern)) || []);
+    return (
+      this.#hosts.get(host) ??
+      this.#patterns.flatMap((pattern) => (fitsHost(host, pattern) && this.#hosts.get(pattern)) || [])
+    );
   }
 }
 

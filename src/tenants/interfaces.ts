@@ -67,3 +67,7 @@ export const UNANSWERED: Check<{ agent: Agent; overlay: JsonObject }> = {
 export function interfacePaths({ supportedInterfaces }: Card): string[] {
   return supportedInterfaces.flatMap(({ url }) => parseUrl(url) ?? []).map(basePath);
 }
+
+export function interfaceHosts({ supportedInterfaces }: Card): string[] {
+  return supportedInterfaces.flatMap(({ url }) => parseUrl(url)?.hostname ?? []);
+}

@@ -45,7 +45,11 @@ export const REFUSALS = {
     reason: "unknown or deleted tenant",
     fix: "Put a tenant that has the token's subject as its id, or under its subjects for this entry. To admit all that the provider vouches for, set unlistedTenants.",
   },
-  disabled: { status: 403, reason: "disabled tenant", fix: "To resume it, set disabled: false." },
+  disabled: {
+    status: 403,
+    reason: "disabled tenant",
+    fix: "It is suspended. `cardseal tenants resume ID` ends that, or disabled: false in the config.",
+  },
   otherAgent: {
     status: 403,
     reason: "the tenant may not use this agent",

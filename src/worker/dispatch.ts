@@ -3,6 +3,7 @@ import { basePath, CATALOG } from "../card/urls.ts";
 import type { Config, ServedAgent } from "../config/config.ts";
 import { Sitemap } from "../config/sitemap.ts";
 import { Composers } from "../tenants/composer.ts";
+import { interfacePaths } from "../tenants/interfaces.ts";
 import { DEFAULT_AGENT } from "../tenants/site.ts";
 import { CallerTokens } from "./memory/caller-tokens.ts";
 import { Gate } from "./memory/gate.ts";
@@ -24,6 +25,7 @@ export class Dispatcher {
   readonly #admin: AdminRoutes;
   readonly #agents = new Map<ServedAgent, AgentRoutes>();
   readonly #defaultAgent: ServedAgent | undefined;
+  readonly #gatedPaths: string[];
   readonly #adminPrefix: string;
   /** As `plainPath` reads them: the site's prefix, and `paths.admin` alone. */
   readonly #plainAdmin: [string, string];
@@ -40,6 +42,9 @@ export class Dispatcher {
       tokens: new CallerTokens(config, composers, replica),
     };
     this.#defaultAgent = config.agents.find(({ name }) => name === DEFAULT_AGENT);
+    this.#gatedPaths = config.agents.flatMap(({ gated, card }) =>
+      gated ? interfacePaths(card).map(plainPath) : [],
+    );
     this.#adminPrefix = basePath(new URL(config.url)) + config.paths.admin;
     this.#plainAdmin = [plainPath(this.#adminPrefix), plainPath(config.paths.admin)];
   }
@@ -79,7 +84,11 @@ export class Dispatcher {
 
     // The top-level agent takes what no agent has, unless the Worker has code of its own for that.
     const agent = sitemap.agentAt(host, plain) ?? (isSite && !handsBack ? this.#defaultAgent : undefined);
-    if (!agent && handsBack) return passageOf(request, { body: request.body });
+    // That code may route by the path alone, so on any host a gated agent's interface stays closed.
+    if (!agent && handsBack)
+      return this.#gatedPaths.some((each) => plain.startsWith(each))
+        ? notFound()
+        : passageOf(request, { body: request.body });
     if (!agent)
       return notFound(`No agent is at this path. The catalog at ${this.#shared.catalog} lists them.`);
     if (plain.includes(anyAdmin) && plain.startsWith(plainPath(agent.routes.base + anyAdmin)))

@@ -61,7 +61,7 @@ export async function dev(options: Options): Promise<void> {
       auth.type === "introspection" ? [[auth.clientSecretEnv, process.env[auth.clientSecretEnv] ?? ""]] : [],
     );
     const allSecrets = { ...Object.fromEntries(clientSecrets), ...secrets };
-    return startLocalWorker({ config, port, state, secrets: allSecrets });
+    return startLocalWorker({ config, dir, port, state, secrets: allSecrets });
   };
 
   let project = await load();

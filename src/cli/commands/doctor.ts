@@ -10,10 +10,11 @@ import { checkDrift, checkGate, checkOrigin } from "../doctor/gate.ts";
 import { checkAnswers, checkExtendedCard, MAX_INTERFACES, nameOf } from "../doctor/interfaces.ts";
 import { checkServing } from "../doctor/serving.ts";
 import { checkSignatures } from "../doctor/signatures.ts";
-import { EXIT } from "../exit.ts";
+import { EXIT, Failure } from "../exit.ts";
 import { fetchCard, loadCard } from "../files/card-file.ts";
 import { readKeys } from "../files/jwks-file.ts";
 import { parseSource } from "../files/read.ts";
+import { isUrl } from "../files/read-bytes.ts";
 import { parseHeaders } from "../headers.ts";
 import { type Common, present, print, say } from "../terminal.ts";
 
@@ -31,6 +32,8 @@ const STATUS_OF = { error: "fail", warning: "warn", note: "note" } as const;
 
 export async function doctor(target: string, options: Options): Promise<void> {
   const { base } = agentUrl(target);
+  if (options.origin !== undefined && !isUrl(options.origin))
+    throw new Failure("usage", "--origin takes a URL, such as https://origin.example.com.");
   const origins = [base.origin, ...(options.trustOrigin ?? []).map((origin) => secureUrl(origin).origin)];
   const trust = { url: target, tenant: options.tenant, jwks: await readKeys(options.jwks) };
   const exam = new Examination(trust, parseHeaders(options.header), origins);

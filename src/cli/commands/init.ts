@@ -31,7 +31,7 @@ import {
   wranglerFile,
 } from "../templates.ts";
 import { type Common, present, print, say } from "../terminal.ts";
-import { workerEntry } from "../wrangler-settings.ts";
+import { CONFIG_MODULE, workerEntry } from "../wrangler-settings.ts";
 
 interface Options extends Common {
   agent?: string;
@@ -123,7 +123,7 @@ export async function init(dir: string, options: Options): Promise<void> {
         `Your Worker now runs inside cardseal. If ${ownWorker} has environments, give each the new bindings too.`,
       );
     say(
-      `The card will be published under ${agentAt}/. To change that, edit url in cardseal.yaml and the routes in ${ownWorker ?? "wrangler.toml"}.`,
+      `The card will be published under ${agentAt}/. To change that, edit url in cardseal.yaml, and any routes in ${ownWorker ?? "wrangler.toml"}.`,
     );
     for (const line of [
       aboutCalls(agentEntry(name, answers, isCheckable(answers.card)), answers.card) ?? [],
@@ -179,7 +179,7 @@ function writeProject(
   const refuseTaken = (names: string[]): void => {
     const taken = names.filter((name) => existsSync(join(dir, name)));
     if (taken.length === 0) return;
-    const message = `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. Give it a folder of its own: cardseal init card. To add an agent to a cardseal project, pass --agent NAME.`;
+    const message = `init overwrites nothing, and ${dir} already has ${taken.join(", ")}. To change a project, edit its cardseal.yaml. To start another, give it a folder of its own: cardseal init card. To add an agent to a cardseal project, pass --agent NAME.`;
     throw new Failure("bad", message, "file_exists");
   };
   refuseTaken([...Object.keys(own), "cardseal.yml", "cardseal.json"]);
@@ -190,7 +190,7 @@ function writeProject(
     );
   const embedded = ownWorker === undefined ? undefined : embedding(ownWorker);
   const worker = embedded?.entry ?? {
-    "worker.js": workerEntry("cardseal", "./.cardseal/config.js"),
+    "worker.js": workerEntry("cardseal", CONFIG_MODULE),
     "wrangler.toml": wranglerFile(answers),
   };
   refuseTaken(Object.keys(worker));

@@ -2,6 +2,7 @@ import { MAX_BATCH } from "../../api/operations.ts";
 import type { Result } from "../../api/results.ts";
 import { quote } from "../../base/json.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
+import { Failure } from "../exit.ts";
 import { confirm } from "../prompt.ts";
 import { counted, present, printTable, say } from "../terminal.ts";
 
@@ -72,4 +73,27 @@ export async function remove(
   await confirm(question, options);
   const result = await admin.call("deleteTenant", { id, release });
   present(options, result, () => say(`${done} ${quote(id)}. Every location follows within 30 seconds.`));
+}
+
+export async function create(
+  id: string,
+  options: AdminOptions & { profile?: string[]; agent?: string[] },
+): Promise<void> {
+  const admin = await AdminClient.connect(options);
+  const { profile: profiles, agent: names } = options;
+  const put = [
+    { id, tenant: { profiles, agents: names && Object.fromEntries(names.map((name) => [name, {}])) } },
+  ];
+  const { created, accessChanges, revision } = await admin.call("applyTenants", { dryRun: true }, { put });
+  if (created === 0)
+    throw new Failure(
+      "bad",
+      `There is a tenant ${quote(id)} already. \`cardseal tenants apply\` changes one.`,
+      "exists",
+    );
+  if (accessChanges.length > 0) await confirm(`${quote(id)} ${accessChanges[0]?.change}.`, options);
+  await admin.call("applyTenants", { checkedAt: revision }, { put });
+  present(options, put[0], () =>
+    say(`Created ${quote(id)}. \`cardseal tenants issue-key\` gives it an API key.`),
+  );
 }

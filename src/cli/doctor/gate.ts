@@ -49,18 +49,36 @@ export async function checkOrigin(
       (fetch) => askForTask(exam, entry, fetch),
     );
     const settled = await Promise.allSettled(answers);
-    const isOpen = settled.some((each) => each.status === "fulfilled" && hasLooked(each.value));
-    const [first] = settled;
-    const said =
-      first?.status === "fulfilled" ? `status ${first.value.status}` : "it cannot be reached from here";
+    const given = settled.flatMap((each) => (each.status === "fulfilled" ? each.value : []));
+    const [where, [first]] = [nameOf(entry), given];
     const fix = "Have the agent verify Cardseal-Caller, or let only Cloudflare reach it.";
-    exam.expect(
-      "origin",
-      !isOpen,
-      `${nameOf(entry)} does not serve a caller who goes round the Worker (${said}).`,
-      `${nameOf(entry)} serves callers who go round the Worker. ${fix}`,
-      isGated ? "fail" : "warn",
-    );
+    if (given.some(hasLooked))
+      exam.note(
+        "origin",
+        isGated ? "fail" : "warn",
+        `${where} serves callers who go round the Worker. ${fix}`,
+      );
+    else if (!first)
+      exam.note(
+        "origin",
+        "note",
+        `${where} cannot be reached from here. That is as it should be, if the address is right.`,
+      );
+    else if (first.headers.has(GATE_HEADER))
+      exam.note("origin", "warn", `${where} is the Worker itself. --origin takes the server behind it.`);
+    // The official SDK answers 500 when its userBuilder refuses a caller.
+    else if ([401, 403, 500].includes(first.status))
+      exam.note(
+        "origin",
+        "pass",
+        `${where} does not serve a caller who goes round the Worker (status ${first.status}).`,
+      );
+    else
+      exam.note(
+        "origin",
+        "warn",
+        `${where} answers ${first.status}, which tells nothing. --origin stands for ${base.href}, so leave the interface's path out of it.`,
+      );
   }
   if (direct.length === 0)
     exam.note("origin", "skip", "No interface is under the agent's URL, so none stands at the origin.");
@@ -79,7 +97,7 @@ export async function checkDrift(exam: Examination, signed: Card, base: URL, ori
     .slice(0, 10)
     .map(({ message }) => message)
     .join(" ");
-  const drifted = `The running agent's own card differs from the signed one. ${listed} \`cardseal pull\` brings the file up to date.`;
+  const drifted = `The running agent's own card differs from the signed one. ${listed} \`cardseal pull\` brings the file up to date, but the config's overlay may add differences of its own.`;
   exam.expect(
     "drift",
     changes.length === 0,

@@ -1,3 +1,4 @@
+import { GATE_HEADER } from "../../card/calls.ts";
 import { generationOf } from "../../card/hybrid.ts";
 import type { AgentInterface } from "../../card/types.ts";
 import { below } from "../../client/agent-url.ts";
@@ -38,12 +39,28 @@ export function hasLooked(answer: Download): boolean {
   return /task[ _]?not[ _]?found|-32001/i.test(JSON.stringify(jsonOf(answer)));
 }
 
-/** Any A2A error or a refusal is an answer. */
+/** Any A2A error is an answer, and so is the agent's own refusal of a stranger. */
 export async function checkAnswers(exam: Examination, entry: AgentInterface): Promise<void> {
   const answer = await askForTask(exam, entry, exam.authenticated);
   const isRpc = entry.protocolBinding === "JSONRPC";
   const json = jsonOf(answer);
   const { status } = answer;
+  const withheld = exam.withheldFrom(secureUrl(entry.url));
+  const isByGate = answer.headers.has(GATE_HEADER);
+  if (isByGate && withheld)
+    return exam.note("interface", "skip", `To reach the agent behind ${nameOf(entry)}, ${withheld}.`);
+  if (isByGate)
+    return exam.note(
+      "interface",
+      "fail",
+      `cardseal refuses your credential at ${nameOf(entry)} (${status}). \`cardseal explain\` says why.`,
+    );
+  if (!withheld && (status === 401 || status === 403))
+    return exam.note(
+      "interface",
+      "warn",
+      `The agent itself refuses the call with your credential at ${nameOf(entry)} (${status}).`,
+    );
   const speaksA2a = isRpc
     ? json.jsonrpc === "2.0" && ![-32601, -32009].includes(Number(json.error?.code))
     : status === 404 && hasLooked(answer);

@@ -37,7 +37,7 @@ export const CALL_RULES: readonly Check<Subject>[] = [
         flag(
           ["calls"],
           "No auth entry meets the card's requirements, so nobody could be admitted.",
-          "Under auth, say how to check the schemes that the card requires.",
+          "Declare a scheme in the card's securitySchemes and securityRequirements, and add an entry of that name under auth.",
         );
       if (calls === "authenticate" && !agent.upstream)
         flag(

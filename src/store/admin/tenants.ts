@@ -23,7 +23,7 @@ function lookUp({ tenants, directory, config }: Store, id: string): Required<Rep
 
 export function findTenant(store: Store, id: string, ifMatch: string | null = null): Reply<Tenant> {
   const found = lookUp(store, id);
-  const detail = `There is no tenant ${quote(id)}. \`cardseal tenants list\` shows them.`;
+  const detail = `There is no tenant ${quote(id)}. \`cardseal tenants list\` shows them, and \`cardseal tenants create\` makes one.`;
   if (!found) throw new Problem(404, "not_found", detail);
   requireMatch(ifMatch, found.etag);
   return found;

@@ -6,7 +6,7 @@ import type { Signer } from "../../keys/vault.ts";
 import { signCallerToken } from "../../signing/jws.ts";
 import type { CallerClaims } from "../../tenants/caller-token.ts";
 import type { Composers } from "../../tenants/composer.ts";
-import { interfacePaths } from "../../tenants/interfaces.ts";
+import { interfaceHosts, interfacePaths } from "../../tenants/interfaces.ts";
 import type { Refusal } from "../../tenants/refusal.ts";
 import { REFUSALS } from "../../tenants/refusal.ts";
 import type { Agent, Site } from "../../tenants/site.ts";
@@ -16,7 +16,8 @@ import type { Replica, Signing } from "./replica.ts";
 /** What lets one admitted caller's requests through to one agent. */
 export interface Pass extends Lease {
   token: string;
-  /** The paths of the interfaces on its card. */
+  /** Those of the interfaces on its card. */
+  hosts: string[];
   paths: string[];
   signing: Signing;
 }
@@ -65,7 +66,14 @@ export class CallerTokens {
     const token = await signCallerToken(claims, signing.signers.at(-1) as Signer);
     if (token.length > LIMITS.callerTokenBytes)
       return { status: 503, reason: "the caller's token would pass 8 KB" };
-    const pass = { token, signing, paths: interfacePaths(card), from, until: from + TOKEN.reuse };
+    const pass = {
+      token,
+      signing,
+      hosts: interfaceHosts(card),
+      paths: interfacePaths(card),
+      from,
+      until: from + TOKEN.reuse,
+    };
     this.#kept.set(serial, pass, { size: token.length + KiB / 2 });
     return pass;
   }
