@@ -16,6 +16,7 @@ export default defineConfig({
       CLOUDFLARE_CF_FETCH_ENABLED: "false",
       CARDSEAL_ADMIN_TOKEN: "",
       CARDSEAL_MASTER_KEY: "",
+      CARDSEAL_ROOT_PASSPHRASE: "",
       GITHUB_ACTIONS: "",
     },
   },

@@ -9,6 +9,7 @@ import { forwarding, manyTenants, newTenants, publicCard, returningTenants } fro
 import { startIssuer } from "./inputs.js";
 import { callers, library } from "./library.js";
 import { objectCalls } from "./object.js";
+import { pinning } from "./pinning.js";
 import { isPinned, SCRATCH, stopAll } from "./servers.js";
 
 const SECTIONS = {
@@ -18,6 +19,7 @@ const SECTIONS = {
   object: objectCalls,
   tenants: manyTenants,
   fleet,
+  pinning,
   forwarding,
   library,
   callers,

@@ -60,7 +60,7 @@ const { metafile } = await build({
   mainFields: ["module", "main"],
   // Its Node build reads process.env for every token.
   alias: { yaml: "./node_modules/yaml/browser/index.js" },
-  external: ["wrangler", "@a2a-js/sdk"],
+  external: ["wrangler", "@a2a-js/sdk", "tuf-js"],
   banner: {
     js: 'import { createRequire as cardsealRequire } from "node:module"; const require = cardsealRequire(import.meta.url);',
   },

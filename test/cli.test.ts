@@ -21,7 +21,7 @@ test("every command has an example in its help, and takes --json", () => {
         : new RegExp(`--json.*Example:\n  cardseal (\\w+ )?${command.name()}`, "s"),
     );
   }
-  expect(commands).toHaveLength(38);
+  expect(commands).toHaveLength(41);
 });
 
 test("exit codes tell a bad thing from wrong usage and from not knowing", async () => {

@@ -9,7 +9,7 @@ import { cli, run, serve } from "./support/cli.ts";
 import { listen } from "./support/http.ts";
 import { samplesOf } from "./support/manual.ts";
 import { folder, installedFolder, ROOT, skip } from "./support/scratch.ts";
-import { ADMIN, keyOf, Site, storedTenant } from "./support/site.ts";
+import { ADMIN, keyOf, masterKey, Site, storedTenant } from "./support/site.ts";
 
 const PAGES = readdirSync(join(ROOT, "docs"))
   .filter((name) => name.endsWith(".md"))
@@ -82,7 +82,9 @@ test.for(
   const site = await Site.start({ ...settings, upstream: (await listen(sdkAgent(settings.card).app)).url });
   await site.admin("PUT", "/tenants/acme", storedTenant("acme"));
   const local = (text) =>
-    text.replace(/https:\/\/(agent\.example\.com|preview\.example\.workers\.dev)/g, site.url);
+    text
+      .replace(/https:\/\/(agent\.example\.com|preview\.example\.workers\.dev)/g, site.url)
+      .replace("keys/1.root.json", ".cardseal/dev.1.root.json");
   const cwd = installedFolder({
     "agent-card.json": settings.card,
     "cardseal.yaml": local(JSON.stringify({ ...settings, lint: { ignore: ["private-host"] } })),
@@ -92,6 +94,9 @@ test.for(
     KEY: keyOf("acme"),
     KID: (await site.keys("active")).kid,
     TIME: new Date().toISOString(),
+    CARDSEAL_MASTER_KEY: masterKey(1),
+    CARDSEAL_ROOT_PASSPHRASE: "a passphrase for the manual",
+    XDG_CACHE_HOME: folder(),
   };
 
   for (const { language, code } of samplesOf(page)) {

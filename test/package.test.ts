@@ -93,6 +93,9 @@ test.for([
       `"${ROOT}/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --target es2022 typed.mts`,
       options,
     );
-    await must(`node --input-type=module -e 'import "cardseal/client"; import "cardseal/relay"'`, options);
+    await must(
+      `node --input-type=module -e 'import "cardseal/client"; import "cardseal/relay"; import "cardseal/trust"'`,
+      options,
+    );
   },
 );

@@ -11,6 +11,7 @@ import { skill, skillIds, tenantSettings, withTokens } from "./support/cards.ts"
 import { adminCli, backUp, run } from "./support/cli.ts";
 import { listen, send } from "./support/http.ts";
 import { samplesOf } from "./support/manual.ts";
+import { newSigner, nextRoot } from "./support/pinning.ts";
 import { folder, installedFolder } from "./support/scratch.ts";
 import { digestOf, Site, storedTenant } from "./support/site.ts";
 
@@ -30,7 +31,7 @@ const OVERLAY = { skills: [skill("own")] };
 
 // Written out by hand, so that a slip in the table of operations does not pass.
 const READ =
-  "status audit history cardAt listKeys listTenants getTenant tenantCard tenantUse tenantAudit tenantHistory tenantCardAt listTokens deployed lookUp".split(
+  "status audit history cardAt listKeys listTenants getTenant tenantCard tenantUse tenantAudit tenantHistory tenantCardAt listTokens deployed lookUp getTrust".split(
     " ",
   );
 const CUSTOMERS = [
@@ -54,7 +55,7 @@ test.each(
   const site = await Site.start(tenantSettings({ admins }), { outboundService });
   const token = kind === "a JWT" ? await jwt({ groups: ["read", role] }) : await tokenFor(site, role);
   const { format, part } = (await site.admin("GET", "/backup")).json;
-  const passed = [];
+  const [passed, signer] = [[], await newSigner()];
   for (const [name, { method, path, body }] of Object.entries(OPERATIONS)) {
     await site.admin("PUT", "/tenants/t", { apiKeys: [{ digest: digestOf(name), label: "k" }] });
     await site.admin("POST", "/tokens", { name: "other", role: "read" });
@@ -64,6 +65,7 @@ test.each(
       addApiKey: { digest: digestOf("new") },
       revokeApiKey: { key: "k" },
       restore: { format, part },
+      addRoots: { roots: [await nextRoot(site, [signer])] },
       revertTenants: { to: at },
       createToken: { name: "new", role: "read" },
     };

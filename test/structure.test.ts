@@ -15,6 +15,7 @@ const ORDER = [
   "config",
   "api",
   "client",
+  "trust",
   "agent",
   "page",
   "store",
@@ -78,7 +79,8 @@ test("the running Worker answers every operation as the OpenAPI document says", 
   );
   const turn = ({ method }) => ({ PUT: 0, DELETE: 2 })[method] ?? 1;
   for (const { path, method, operationId, requestBody, responses } of operations
-    .filter(({ operationId }) => operationId !== "health")
+    // A root needs keys to sign it, and has tests of its own.
+    .filter(({ operationId }) => !["health", "addRoots"].includes(operationId))
     .sort((a, b) => turn(a) - turn(b))) {
     const target =
       path.replace("{id}", "a").replace("{kid}", kid).replace("{name}", "n") +
@@ -96,5 +98,5 @@ test("the running Worker answers every operation as the OpenAPI document says", 
       [],
     ]);
   }
-  expect(operations).toHaveLength(30);
+  expect(operations).toHaveLength(32);
 });

@@ -1,4 +1,11 @@
-import { createRemoteJWKSet, customFetch, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import {
+  createLocalJWKSet,
+  createRemoteJWKSet,
+  customFetch,
+  errors,
+  type JWTVerifyGetKey,
+  jwtVerify,
+} from "jose";
 import { MINUTE, SECOND } from "../base/time.ts";
 import { CALLER } from "../card/calls.ts";
 import { WELL_KNOWN, withoutSlash } from "../card/urls.ts";
@@ -6,14 +13,16 @@ import { agentUrl, below } from "../client/agent-url.ts";
 import { BoundedMap } from "../client/bounded-map.ts";
 import type { Fetch } from "../client/http.ts";
 import { secureUrl, shown } from "../client/http.ts";
+import type { Jwks } from "../client/key-sets.ts";
+import type { KeySource } from "../client/trust.ts";
 import { ALGORITHMS } from "../keys/ring.ts";
 import type { CallerClaims } from "../tenants/caller-token.ts";
 
 export interface CallerOptions {
   /** The agent's `url` in the cardseal config, and not that of an interface. A token for any other agent fails. */
   url: string | URL;
-  /** The URL of the keys, if the config has `paths.jwks` or the agent must fetch them elsewhere. */
-  jwks?: string | URL | undefined;
+  /** The URL of the keys, if the config has `paths.jwks` or the agent must fetch them elsewhere. Or `followRoot(…)`, from cardseal/trust. */
+  jwks?: KeySource | string | URL | undefined;
   /** Fetches the keys. Inside a Worker, that may have to be a service binding's. */
   fetch?: Fetch | undefined;
 }
@@ -65,7 +74,7 @@ interface Verifier {
 
 const verifiers = new BoundedMap<string, Verifier>(256);
 
-function addressesIn(url: CallerOptions["url"], jwks: CallerOptions["jwks"]): [agent: URL, keys: URL] {
+function addressesIn(url: CallerOptions["url"], jwks?: string | URL): [agent: URL, keys: URL] {
   try {
     const { base } = agentUrl(url);
     return [base, jwks === undefined ? below(base, WELL_KNOWN.jwks) : secureUrl(jwks)];
@@ -74,7 +83,7 @@ function addressesIn(url: CallerOptions["url"], jwks: CallerOptions["jwks"]): [a
   }
 }
 
-function verifierFor({ url, jwks }: CallerOptions): Verifier {
+function fetchingVerifier(url: CallerOptions["url"], jwks: string | URL | undefined): Verifier {
   const [base, from] = addressesIn(url, jwks);
   const keys = createRemoteJWKSet(from, {
     ...KEEPING,
@@ -103,6 +112,26 @@ function verifierFor({ url, jwks }: CallerOptions): Verifier {
   return verifier;
 }
 
+/** By the key set that a source gave, so that each key is imported once. */
+const imported = new WeakMap<Jwks, JWTVerifyGetKey>();
+
+function verifierFor({ url, jwks, fetch: send = fetch }: CallerOptions): Omit<Verifier, "fetch"> {
+  if (typeof jwks !== "function") {
+    const name = `${url} ${jwks}`;
+    if (!verifiers.has(name)) verifiers.set(name, fetchingVerifier(url, jwks));
+    return Object.assign(verifiers.get(name) as Verifier, { fetch: send });
+  }
+  const getKey: JWTVerifyGetKey = async (header, token) => {
+    const set = await jwks(header.kid ?? "").catch((cause: Error) =>
+      Promise.reject(new CallerError("no_keys", cause.message, { cause })),
+    );
+    const find = imported.get(set) ?? createLocalJWKSet({ keys: [...set.keys] });
+    imported.set(set, find);
+    return find(header, token);
+  };
+  return { audience: withoutSlash(addressesIn(url)[0]), getKey };
+}
+
 /** Checks the token that the Worker has put on a request, and says who is calling. It throws unless there is a good one. */
 export async function verifyCaller(headers: RequestHeaders, options: CallerOptions): Promise<Caller> {
   const token =
@@ -114,10 +143,7 @@ export async function verifyCaller(headers: RequestHeaders, options: CallerOptio
       "no_caller",
       "The request has no Cardseal-Caller, so it was not admitted as a tenant's.",
     );
-  const name = `${options.url} ${options.jwks}`;
-  const verifier = verifiers.get(name) ?? verifierFor(options);
-  if (!verifiers.has(name)) verifiers.set(name, verifier);
-  verifier.fetch = options.fetch ?? fetch;
+  const verifier = verifierFor(options);
   try {
     const { payload } = await jwtVerify<CallerClaims>(String(token), verifier.getKey, {
       ...CHECKS,

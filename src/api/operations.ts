@@ -1,6 +1,8 @@
 import * as z from "zod/mini";
+import { LIMITS } from "../base/limits.ts";
 import { ROLES, type Role } from "../base/roles.ts";
 import { described, filledIn, optional, orElse, strict } from "../base/schemas.ts";
+import { rootSchema } from "../signing/root.ts";
 import {
   agentNameSchema,
   apiKeySchema,
@@ -124,6 +126,27 @@ export const OPERATIONS = {
     params: strict({ kid: text }),
     body: revocation,
     conditional: true,
+  },
+  getTrust: {
+    method: "GET",
+    path: "/trust",
+    role: "read",
+    summary: "The roots of trust, and the online key that the next one must name",
+    params: none,
+  },
+  addRoots: {
+    method: "POST",
+    path: "/trust/roots",
+    role: "admin",
+    summary: "Publish further roots; each must be signed by a key of the one before",
+    params: none,
+    body: strict({
+      roots: z.array(rootSchema).check(z.minLength(1), z.maxLength(LIMITS.roots)),
+      startOver: optional(
+        text,
+        "To drop all earlier roots: consent, sealed under the master key, as `cardseal trust init --replace` sends it.",
+      ),
+    }),
   },
   listTenants: {
     method: "GET",

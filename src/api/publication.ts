@@ -19,7 +19,7 @@ export interface Publication {
   revision: number;
   expiresAt: number;
   maxAge: number;
-  /** By name: `jwks`, `keyHistory`, `catalog`, and those of `cardNames`. */
+  /** By name: `jwks`, `keyHistory`, `catalog`, `trust`, and those of `cardNames`. */
   documents: Record<string, Document>;
 }
 

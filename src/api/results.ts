@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { ROLES } from "../base/roles.ts";
 import { ALGORITHMS, KEY_STATES } from "../keys/ring.ts";
+import { rootSchema } from "../signing/root.ts";
 import { tenantSchema } from "../tenants/schema.ts";
 import type { OperationName } from "./operations.ts";
 
@@ -44,7 +45,10 @@ const keyList = z.object({
     "Until then, a caching verifier may hold the keys as they were before the last change.",
   ),
   fallbackPending: z.boolean().describe("Whether KV still has an older publication."),
+  needsNewRoot: z.boolean().describe("Whether pinned customers fail until a new root names the online key."),
 });
+
+const trust = z.object({ site: z.string(), onlineKey: object, roots: z.array(rootSchema) });
 
 const auditEntry = z.object({ at: time, actor: z.string(), action: z.string(), detail: object });
 const problems = z.array(z.object({ code: z.string(), message: z.string() }));
@@ -88,6 +92,7 @@ export const RESULTS = {
     publication: z.object({ revision: count, issuedAt: time, expiresAt: time }).nullable(),
     activeKey: z.string().nullable(),
     nextRotation: time.nullable(),
+    root: z.object({ version: count, expiresAt: time }).nullable().describe("The last root of trust."),
     masterKeys: z.object({
       inUse: z.string().nullable(),
       removable: z.array(z.string()).describe("Older master keys that no stored key needs."),
@@ -123,6 +128,8 @@ export const RESULTS = {
   rotate: keyList,
   revokeAll: keyList,
   revoke: keyList,
+  getTrust: trust,
+  addRoots: trust,
   listTenants: z.object({
     tenants: z.array(z.object({ id: z.string(), source: z.enum(["config", "store"]), tenant: tenantSchema })),
     next,

@@ -16,9 +16,21 @@ export async function sha256Base64url(data: string | Bytes): Promise<string> {
   return base64url.encode(await sha256(data));
 }
 
+export function toHex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+export function fromHex(text: string): Bytes {
+  return Uint8Array.from(text.match(/../g) ?? [], (pair) => Number.parseInt(pair, 16));
+}
+
+export async function sha256Hex(data: string | Bytes): Promise<string> {
+  return toHex(await sha256(data));
+}
+
 /** The form in which API keys and certificates are kept: `sha256:` and 64 hex digits. */
 export async function credentialDigest(secret: string | Bytes): Promise<string> {
-  return `sha256:${Array.from(await sha256(secret), (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+  return `sha256:${await sha256Hex(secret)}`;
 }
 
 /** Names a random secret in logs and messages without giving it away. */

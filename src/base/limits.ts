@@ -17,6 +17,9 @@ export const LIMITS = {
   credentialLength: 16 * KiB,
   /** Servers commonly take 8 KiB for a header, with its name. */
   callerTokenBytes: 8000,
+  /** tuf-js follows this many roots in one refresh. */
+  roots: 256,
+  rootKeys: 8,
   signatures: 16,
   jwksBytes: 256 * KiB,
   fetchMs: 5000,

@@ -100,6 +100,9 @@ export const WELL_KNOWN = {
   page: "/.well-known/agent-card.html",
 } as const;
 
+/** Where the metadata of The Update Framework is, under the site's URL and each agent's. */
+export const TRUST_PATH = "/.well-known/agent-card-trust/";
+
 /** Where a site lists its agents, under its own URL: for AI Catalog, and for Agentic Resource Discovery. */
 export const CATALOG = { ai: "/.well-known/ai-catalog.json", ard: "/.well-known/ard.json" } as const;
 

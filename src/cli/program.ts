@@ -31,12 +31,12 @@ const admin: typeof define = (...definition) =>
 const destructive: typeof define = (...definition) =>
   admin(...definition).option("--yes", "do not ask first");
 
-/** Adds a command that only holds others, one of which is `list`. */
-function group(program: Command, name: string, description: string): Command {
+/** Adds a command that only holds others. */
+function group(program: Command, name: string, description: string, example = "list"): Command {
   return program
     .command(name)
     .description(description)
-    .addHelpText("after", `\nExample:\n  cardseal ${name} list`);
+    .addHelpText("after", `\nExample:\n  cardseal ${name} ${example}`);
 }
 
 function between(least: number, most: number): (text: string) => number {
@@ -134,6 +134,7 @@ function defineAuthoring(program: Command): void {
 function defineVerifying(program: Command): void {
   const trusting: typeof define = (...definition) =>
     define(...definition)
+      .option("--root <file>", "the site's pinned root, such as 1.root.json")
       .option("--jwks <file|url>", "pinned keys, or the one key set to trust")
       .option("--tenant <id>", "expect this tenant's extended card")
       .option(...HEADER);
@@ -173,6 +174,31 @@ function defineKeys(program: Command): void {
     .allowUnknownOption()
     .action(lazy(load, "revoke"));
   admin(keys, "pin", "write the public keys under keys/").action(lazy(load, "pin"));
+}
+
+function defineTrust(program: Command): void {
+  const trust = group(
+    program,
+    "trust",
+    "make and renew the root that customers pin once",
+    "init --root-key keys/root.key",
+  );
+  const load = (): Promise<typeof import("./commands/trust.ts")> => import("./commands/trust.ts");
+  const signing: typeof define = (...definition) =>
+    destructive(...definition)
+      .requiredOption(
+        "--root-key <file>",
+        "a root key, which is made if it is absent; may be repeated",
+        collect,
+      )
+      .addHelpText("after", "The passphrase comes from CARDSEAL_ROOT_PASSPHRASE, or from a prompt.");
+  signing(trust, "init", "make and publish the first root", "--root-key keys/root.key")
+    .option("--replace", "start over, if every root key is lost (needs CARDSEAL_MASTER_KEY)")
+    .action(lazy(load, "init"));
+  signing(trust, "renew", "make and publish the next root, valid for a year", "--root-key keys/root.key")
+    .option("--drop-key <id>", "leave this root key out; may be repeated", collect)
+    .option("--moved", "the last root names another url, because this site has moved")
+    .action(lazy(load, "renew"));
 }
 
 function defineTenants(program: Command): void {
@@ -319,7 +345,15 @@ export function createProgram(version: string): Command {
       "after",
       "\nExample:\n  cardseal init && cardseal dev\n\nExit codes: 0 fine, 1 the thing checked is bad, 2 wrong usage, 3 could not tell.",
     );
-  for (const add of [defineAuthoring, defineVerifying, defineKeys, defineTenants, defineTokens, defineStore])
+  for (const add of [
+    defineAuthoring,
+    defineVerifying,
+    defineKeys,
+    defineTrust,
+    defineTenants,
+    defineTokens,
+    defineStore,
+  ])
     add(program);
   return program;
 }

@@ -8,10 +8,22 @@ export function isInteractive(): boolean {
 }
 
 async function ask(question: string, byDefault = ""): Promise<string> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await readLine(printable(`${question}${byDefault && ` [${byDefault}]`} `), process.stderr);
+  return answer.trim() || byDefault;
+}
+
+/** What is typed is not shown. */
+export async function askSecretly(question: string): Promise<string> {
+  // The terminal stops echoing as soon as the reading starts, so that comes before the question.
+  const answer = readLine("", undefined);
+  process.stderr.write(printable(`${question} `));
+  return answer.finally(() => say());
+}
+
+async function readLine(prompt: string, output: NodeJS.WriteStream | undefined): Promise<string> {
+  const terminal = createInterface({ input: process.stdin, output, terminal: true });
   try {
-    const answer = await terminal.question(printable(`${question}${byDefault && ` [${byDefault}]`} `));
-    return answer.trim() || byDefault;
+    return await terminal.question(prompt);
   } catch {
     say();
     throw new Failure("bad", "Nothing was changed.", "declined");

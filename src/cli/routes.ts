@@ -1,6 +1,6 @@
 import { CARD_CALLS } from "../card/calls.ts";
 import type { Card } from "../card/types.ts";
-import { CATALOG, isWorkersDev, WELL_KNOWN } from "../card/urls.ts";
+import { CATALOG, isWorkersDev, TRUST_PATH, WELL_KNOWN } from "../card/urls.ts";
 import type { Config } from "../config/config.ts";
 
 /** An address that the Worker must answer, and the routes that lead it there. */
@@ -48,7 +48,9 @@ export function neededRoutes({ url: site, paths, hasCatalog, agents }: Routed): 
   const ofSite = [`${paths.admin}/`, ...(hasCatalog ? Object.values(CATALOG) : [])].map((path) =>
     need(site, path),
   );
-  return [...ofAgents, ...ofSite].filter(({ url }) => !isWorkersDev(url));
+  // The route of a top-level agent's card covers this too.
+  const trust = hasCatalog ? [need(site, TRUST_PATH)] : [];
+  return [...ofAgents, ...ofSite, ...trust].filter(({ url }) => !isWorkersDev(url));
 }
 
 export function patternsOf(routes: readonly NeededRoute[]): string[] {

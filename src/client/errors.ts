@@ -14,6 +14,7 @@ export type CardErrorCode =
   | "untrusted_jku"
   | "unknown_key"
   | "unpinned_key"
+  | "untrusted_metadata"
   | "bad_signature"
   | "altered"
   | "expired"

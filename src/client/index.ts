@@ -12,6 +12,6 @@ export {
   type Resolver,
   type ResolverOptions,
 } from "./resolver.ts";
-export type { Trust } from "./trust.ts";
+export type { KeySource, Trust } from "./trust.ts";
 export { type VerifiedCard, type VerifyOptions, verifyCard } from "./verify.ts";
 export { type VerifyingFetchOptions, verifyingFetch } from "./verifying-fetch.ts";

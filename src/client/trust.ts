@@ -6,20 +6,24 @@ import { CardError } from "./errors.ts";
 import { type Fetch, secureUrl, shown } from "./http.ts";
 import { asJwks, type Jwks, type KeySets } from "./key-sets.ts";
 
+/** Gives the keys to trust now, and looks again if `kid` is not among them. `followRoot` in cardseal/trust makes one. */
+export type KeySource = (kid: string) => Promise<Jwks>;
+
 export interface TrustOptions {
   /** The agent's address as you asked for it. Keys are trusted only from below it. */
   url?: string | URL | undefined;
   /**
    * Keys that you have pinned. With `url`, a key must also still be in the agent's own JWKS.
-   * Given as a URL, that key set alone is trusted.
+   * Given as a URL or a function, that key set alone is trusted.
    */
-  jwks?: Jwks | string | URL | undefined;
+  jwks?: Jwks | KeySource | string | URL | undefined;
   fetch?: Fetch | undefined;
 }
 
 /** Why a key is trusted. */
 export type Trust =
-  { by: "origin" | "pin-and-origin" | "jwks-url"; jwksUrl: string } | { by: "pin"; jwksUrl?: undefined };
+  | { by: "origin" | "pin-and-origin" | "jwks-url"; jwksUrl: string }
+  | { by: "pin" | "root"; jwksUrl?: undefined };
 
 export interface TrustedKey {
   key: JWK;
@@ -36,6 +40,8 @@ export async function trustedKey(
   sets: KeySets,
 ): Promise<TrustedKey> {
   const { url, jwks, fetch } = options;
+  if (typeof jwks === "function")
+    return { key: pick(await jwks(kid), kid, "the keys that your root vouches for"), trust: { by: "root" } };
   if (typeof jwks === "string" || jwks instanceof URL) {
     const from = secureUrl(jwks);
     const key = pick(await sets.withKey(from, kid, { fetch }), kid, shown(from));

@@ -19,6 +19,7 @@ import { statusOf } from "./admin/status.ts";
 import { TENANT_HISTORY_HANDLERS } from "./admin/tenant-history.ts";
 import { TENANT_HANDLERS } from "./admin/tenants.ts";
 import { noteAdminTokens, refuseRetiredToken } from "./admin/tokens.ts";
+import { TRUST_HANDLERS } from "./admin/trust.ts";
 import { readAudit } from "./audit.ts";
 import { historyEntry } from "./documents.ts";
 import type { Env } from "./env.ts";
@@ -44,6 +45,7 @@ const HANDLERS: Handlers<OperationName> = {
   ...API_KEY_HANDLERS,
   ...TENANT_HISTORY_HANDLERS,
   ...TOKEN_HANDLERS,
+  ...TRUST_HANDLERS,
   deployed: ({ config }) => ({ body: { ...deployedFrom(config) } }),
   backup,
   restore,

@@ -6,11 +6,15 @@ import { iso, SECOND, seconds } from "../base/time.ts";
 import { catalogOf } from "../card/catalog.ts";
 import { hybridOf } from "../card/hybrid.ts";
 import type { Config } from "../config/config.ts";
+import type { KeyMaterial } from "../keys/ring.ts";
 import { isPublished, type Key, type Period, RECENT_KEYS, recentKeys } from "../keys/ring.ts";
-import type { Signer } from "../keys/vault.ts";
+import type { Signer, Vault } from "../keys/vault.ts";
 import { claimsFor, type SignedCard, servedText, signCard } from "../signing/jws.ts";
+import { nextRepository } from "../signing/repository.ts";
+import { tufKeyOf } from "../signing/tuf.ts";
 import type { Agent } from "../tenants/site.ts";
 import type { Database } from "./database.ts";
+import type { TrustState } from "./trust.ts";
 
 /** `source` stands for all that a card is signed from. While it stays the same, so do the card's bytes. */
 type Rendered = Pick<Document, "body" | "etag"> & { source: string };
@@ -35,6 +39,10 @@ export function historyEntry(key: Key): KeyHistoryEntry {
     revokedAt: iso(key.revokedAt),
     reason,
   };
+}
+
+async function rendered(body: string, source: string): Promise<Rendered> {
+  return { body, source, etag: `"${(await sha256Base64url(body)).slice(0, 27)}"` };
 }
 
 type Entry = { name: string; etag: string; modified_at: number; source: string };
@@ -80,7 +88,7 @@ export class Documents {
     const { agents, contentIds, hasCatalog, publicUrl } = this.config;
     const edition: Edition = { written: new Map(), kept: new Set(), signed: [] };
     const write = async (name: string, body: string, source = ""): Promise<void> => {
-      edition.written.set(name, { body, source, etag: `"${(await sha256Base64url(body)).slice(0, 27)}"` });
+      edition.written.set(name, await rendered(body, source));
     };
     const published = agents.filter((agent) => !agent.private);
     for (const agent of published) {
@@ -102,6 +110,30 @@ export class Documents {
     await write("keyHistory", JSON.stringify(history));
     if (hasCatalog) await write("catalog", JSON.stringify(catalogOf(new URL(publicUrl).hostname, published)));
     return edition;
+  }
+
+  /** Adds the metadata for pinned customers to an edition, and gives the state with its version. */
+  async renderTrust(
+    edition: Edition,
+    trust: TrustState & { key: KeyMaterial },
+    vault: Vault,
+    period: Period,
+    now: number,
+  ): Promise<TrustState> {
+    const { roots, key } = trust;
+    const source = [period.revision, key.kid, trust.roots.at(-1)?.signatures[0]?.sig].join(" ");
+    if (this.#index.get("trust")?.source === source) edition.kept.add("trust");
+    if (roots.length === 0 || edition.kept.has("trust")) return trust;
+    const previous = this.changedFrom({ trust: "" }).documents.trust?.body;
+    const content = {
+      roots,
+      version: Math.max(trust.version + 1, seconds(now)),
+      jwks: edition.written.get("jwks")?.body ?? "",
+    };
+    const signer = { ...(await vault.signer(key)), key: tufKeyOf(key.publicJwk) };
+    const repository = await nextRepository(previous && JSON.parse(previous), content, signer, period, now);
+    edition.written.set("trust", await rendered(JSON.stringify(repository), source));
+    return { ...trust, version: content.version };
   }
 
   /** Call it inside the transaction that commits the publication. Gives the names of the documents that it removes. */

@@ -15,6 +15,8 @@ import { Documents } from "./documents.ts";
 import { recordPublication } from "./history.ts";
 import { ENDED_IN_RING, KeyTable } from "./key-table.ts";
 import { messageOf, warn } from "./log.ts";
+import type { TrustState } from "./trust.ts";
+import { NO_TRUST, TRUST_ROW, trustAlerts, withKeyRevoked } from "./trust.ts";
 
 const RETRY_AFTER = 10 * SECOND;
 
@@ -22,6 +24,10 @@ const RETRY_AFTER = 10 * SECOND;
 export interface Asker {
   actor: string;
   guard?(revision: number): void;
+  /** A change to the roots or the online key, to be published along with the command. It may throw. */
+  amend?(trust: TrustState): TrustState | Promise<TrustState>;
+  /** The audit entry for that change. */
+  entry?: [action: string, detail: Record<string, unknown>];
 }
 
 /**
@@ -32,6 +38,7 @@ export class Publisher {
   readonly policy: Policy;
   readonly keys: KeyTable;
   ring: KeyRing;
+  trust: TrustState;
   /** Of the publication, or 0 before the first. A changed card raises it, but starts no new period. */
   revision: number;
   /** Undefined if the master key is missing or malformed. */
@@ -53,6 +60,7 @@ export class Publisher {
     this.#isOutdated = db.get("published") !== config.id + release;
     this.#documents = new Documents(db, config);
     this.revision = db.get<number>("publication") ?? 0;
+    this.trust = db.get<TrustState>(TRUST_ROW) ?? NO_TRUST;
     this.keys = new KeyTable(db);
     this.ring = { keys: this.keys.ring(), period: db.get<Period>("terms") };
   }
@@ -67,11 +75,13 @@ export class Publisher {
       try {
         const keys = await Promise.all(this.ring.keys.map((key) => vault.reseal(key)));
         await Promise.all(keys.filter((key) => key.sealed).map((key) => vault.signer(key)));
+        const trust = { ...this.trust, key: this.trust.key && (await vault.reseal(this.trust.key)) };
         this.db.transaction(() => {
+          if (trust.key !== this.trust.key) this.db.set(TRUST_ROW, trust);
           if (this.keys.save(keys, this.ring.keys) > 0)
             record(this.db, SCHEDULE, "keys.reencrypted", { masterKey: vault.ids[0] });
         });
-        this.ring = { ...this.ring, keys };
+        [this.ring, this.trust] = [{ ...this.ring, keys }, trust];
       } catch (error) {
         if (!(error instanceof SealError)) throw error;
         this.fault = `${MASTER_KEY} does not open the stored signing key: ${error.message}. Put the right key in the list; if it is lost, run \`cardseal keys revoke --all\`.`;
@@ -123,7 +133,7 @@ export class Publisher {
   }
 
   /** False if another change got in first. */
-  async #attempt(command: Command, { actor, guard }: Asker): Promise<boolean> {
+  async #attempt(command: Command, { actor, guard, amend, entry }: Asker): Promise<boolean> {
     const { vault, ring, policy } = this;
     // Revoking everything needs no old private key, so it is the way out of a lost master key.
     if (!vault || (this.fault && command.type !== "revoke-all"))
@@ -136,7 +146,12 @@ export class Publisher {
     const before = [...ring.keys, ...older.flatMap(({ kid }) => this.keys.get(kid) ?? [])];
     const moment: Moment = { policy, now, mint: (alg) => vault.mint(alg) };
     const outcome = await advance({ ...ring, keys: before }, command, moment);
-    if (outcome.type === "unchanged" && !(command.type === "catch-up" && this.#isOutdated)) return true;
+    const amended =
+      command.type === "revoke-all"
+        ? withKeyRevoked(this.trust)
+        : ((await amend?.(this.trust)) ?? this.trust);
+    const isDue = amended !== this.trust || (command.type === "catch-up" && this.#isOutdated);
+    if (outcome.type === "unchanged" && !isDue) return true;
     if (outcome.type === "unknown-key")
       throw new Problem(404, "not_found", "No key has that kid. `cardseal keys list` shows them.");
     if (outcome.type === "not-ready") throw notReady(outcome.readyAt, now);
@@ -148,6 +163,8 @@ export class Publisher {
     const keys = await Promise.all(next.keys.map((key) => vault.reseal(key)));
     const signers = await Promise.all(signingKeys(keys).map((key) => vault.signer(key)));
     const edition = await this.#documents.render(keys, period, signers, now);
+    const key = amended.key ? await vault.reseal(amended.key) : await vault.mint("EdDSA");
+    const trust = await this.#documents.renderTrust(edition, { ...amended, key }, vault, period, now);
     if (this.ring !== ring) return false;
 
     const { db } = this;
@@ -156,6 +173,8 @@ export class Publisher {
       this.keys.save(keys, before);
       db.set("terms", period);
       db.set("publication", revision);
+      db.set(TRUST_ROW, trust);
+      if (entry) record(db, actor, ...entry);
       db.set("published", this.config.id + release);
       const gone = this.#documents.save(edition, now).flatMap((name) => agentOfCard(name) ?? []);
       recordPublication(
@@ -172,7 +191,8 @@ export class Publisher {
       if (events.length > 0) record(db, actor, action, { ...detail, changes: events });
     });
     this.ring = { keys: recentKeys(keys, ENDED_IN_RING), period };
-    this.revision = revision;
+    [this.revision, this.trust] = [revision, trust];
+    for (const { code, message } of trustAlerts(trust, now)) warn("trust.renew", { code, message });
     this.#documents.load();
     this.#isOutdated = false;
     this.fault = undefined;

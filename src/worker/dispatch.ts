@@ -1,5 +1,5 @@
 import { plainPath, restOf } from "../card/paths.ts";
-import { basePath, CATALOG } from "../card/urls.ts";
+import { basePath, CATALOG, TRUST_PATH } from "../card/urls.ts";
 import type { Config, ServedAgent } from "../config/config.ts";
 import { Sitemap } from "../config/sitemap.ts";
 import { Composers } from "../tenants/composer.ts";
@@ -16,6 +16,7 @@ import type { Passage } from "./routes/forward.ts";
 import { passageOf } from "./routes/forward.ts";
 import { PublicRoutes } from "./routes/public.ts";
 import { failed, notFound } from "./routes/responses.ts";
+import { TrustRoutes } from "./routes/trust.ts";
 import type { Visit } from "./visit.ts";
 
 /** Sends each request to one of three places: the public documents, the admin API, or one agent's routes. */
@@ -23,6 +24,9 @@ export class Dispatcher {
   readonly #sitemap: Sitemap;
   readonly #shared: Shared;
   readonly #admin: AdminRoutes;
+  readonly #trust: TrustRoutes;
+  /** The paths of the site and of its agents, under each of which the trust metadata is. */
+  readonly #bases: ReadonlySet<string>;
   readonly #agents = new Map<ServedAgent, AgentRoutes>();
   readonly #defaultAgent: ServedAgent | undefined;
   readonly #gatedPaths: string[];
@@ -34,6 +38,8 @@ export class Dispatcher {
     const [replica, composers] = [new Replica(), new Composers(config)];
     this.#sitemap = new Sitemap(config);
     this.#admin = new AdminRoutes(config, replica);
+    this.#trust = new TrustRoutes(replica);
+    this.#bases = new Set([basePath(new URL(config.url)), ...config.agents.map(({ routes }) => routes.base)]);
     this.#shared = {
       catalog: config.hasCatalog ? config.url + CATALOG.ai : undefined,
       publicRoutes: new PublicRoutes(config, replica),
@@ -79,6 +85,9 @@ export class Dispatcher {
     // However the prefix is spelled, so that no admin token is forwarded by a slip.
     if (isSite && plain.startsWith(siteAdmin))
       return this.#admin.handle(request, (restOf(path, this.#adminPrefix) || "/") + search, visit);
+    const trustAt = path.indexOf(TRUST_PATH);
+    if (trustAt >= 0 && this.#bases.has(path.slice(0, trustAt)))
+      return this.#trust.handle(path.slice(trustAt + TRUST_PATH.length), request, visit);
     // The runtime has resolved the plain dot segments. Those that are left could lead an origin into another agent.
     if (/\/\.\.?\//.test(plain)) return notFound();
 

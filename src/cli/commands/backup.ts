@@ -68,6 +68,7 @@ interface RestoreOptions extends AdminOptions {
 
 const TITLES: Record<string, string> = {
   keys: "Signing keys",
+  meta: "Roots of trust",
   revoked_api_keys: "Revoked API keys",
   tenants: "Tenants",
   versions: "Tenants' versions",

@@ -8,6 +8,7 @@ import { ReceivedCard, readHeader } from "../../client/received.ts";
 import { type CheckResult, Examination, jsonOf } from "../doctor/examination.ts";
 import { checkDrift, checkGate, checkOrigin } from "../doctor/gate.ts";
 import { checkAnswers, checkExtendedCard, MAX_INTERFACES, nameOf } from "../doctor/interfaces.ts";
+import { checkRoot } from "../doctor/root.ts";
 import { checkServing } from "../doctor/serving.ts";
 import { checkSignatures } from "../doctor/signatures.ts";
 import { EXIT, Failure } from "../exit.ts";
@@ -24,6 +25,7 @@ interface Options extends Common {
   header?: string[];
   tenant?: string;
   jwks?: string;
+  root?: string;
   trustOrigin?: string[];
 }
 
@@ -35,7 +37,7 @@ export async function doctor(target: string, options: Options): Promise<void> {
   if (options.origin !== undefined && !isUrl(options.origin))
     throw new Failure("usage", "--origin takes a URL, such as https://origin.example.com.");
   const origins = [base.origin, ...(options.trustOrigin ?? []).map((origin) => secureUrl(origin).origin)];
-  const trust = { url: target, tenant: options.tenant, jwks: await readKeys(options.jwks) };
+  const trust = { url: target, tenant: options.tenant, jwks: await readKeys(options) };
   const exam = new Examination(trust, parseHeaders(options.header), origins);
 
   // The card is public if it can be had without the credentials, and it is then examined without them.
@@ -58,6 +60,8 @@ export async function doctor(target: string, options: Options): Promise<void> {
     if (!sameJson(contentOf(jsonOf(unversioned)), contentOf(jsonOf(answer))))
       await checkSignatures(exam, unversioned.bytes, "The card for 0.3 clients");
   });
+
+  if (isSigned) await exam.attempt("root", () => checkRoot(exam, base));
 
   const source = await parseSource(shown(url), answer.bytes);
   const { draft, findings } = await loadCard(source, { rules: "all", local: isLoopback(base) });

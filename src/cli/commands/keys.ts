@@ -1,5 +1,6 @@
 import type { KeyList } from "../../api/results.ts";
 import { spoken } from "../../base/time.ts";
+import { RENEW } from "../../signing/root.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { Failure } from "../exit.ts";
 import { inKeysFolder } from "../files/keys-folder.ts";
@@ -77,6 +78,10 @@ export async function revoke(
       `The key that signs now is young. Verifiers that do not refetch on an unknown key may reject the card for ${wait(active.readyAt)}.`,
     );
   }
+  if (ring.needsNewRoot)
+    sayWarning(
+      `The online key is new, so customers who pin your root refuse every card until you run ${RENEW}.`,
+    );
   if (ring.fallbackPending)
     sayWarning("KV still has the old publication. The write is being retried; see `cardseal status`.");
 }
@@ -93,5 +98,6 @@ export async function pin(options: AdminOptions): Promise<void> {
     say(
       `Pinned ${counted(keys.length, "public key")}. The next key is among them, so the pin outlives one rotation.`,
     );
+    say("A root of trust outlives them all, and hears of revocations: see `cardseal trust init --help`.");
   });
 }

@@ -18,6 +18,7 @@ import { type Common, moment, present, print, printFact, sayWarning } from "../t
 
 interface Options extends Common {
   jwks?: string;
+  root?: string;
   tenant?: string;
   header?: string[];
   receipt?: string;
@@ -28,7 +29,7 @@ interface Options extends Common {
 export async function verify(target: string | undefined, options: Options): Promise<void> {
   const subject = target ?? options.receipt;
   if (subject === undefined) throw new Failure("usage", "Name an agent's URL, a card file or a receipt.");
-  const trust = { jwks: await readKeys(options.jwks), allowPartial: options.allowPartial };
+  const trust = { jwks: await readKeys(options), allowPartial: options.allowPartial };
   if (target !== undefined && !isUrl(target) && options.receipt)
     throw new Failure("usage", "--receipt records a fetch, so it needs a URL.");
   const result: VerifiedCard & Partial<CheckedReceipt> = isUrl(subject)
@@ -95,7 +96,7 @@ async function verifyFile(
   if (!trust.jwks && as === undefined)
     throw new Failure(
       "usage",
-      "A file does not say whom to trust. Name the agent with --as URL, or its keys with --jwks FILE or --jwks URL.",
+      "A file does not say whom to trust. Name the agent with --as URL, or its keys with --root FILE, --jwks FILE or --jwks URL.",
     );
   return verifyCard(bytes, { ...trust, tenant, url: as });
 }
@@ -105,6 +106,7 @@ const WHY: Record<Trust["by"], (url?: string) => string> = {
   "pin-and-origin": (url) => `you pinned it, and it is still at ${url}`,
   "jwks-url": (url) => `it is at ${url}, which you named`,
   pin: () => "you pinned it",
+  root: () => "it follows from your pinned root",
 };
 
 function describe(result: VerifiedCard & Partial<CheckedReceipt>): void {

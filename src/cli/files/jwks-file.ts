@@ -1,10 +1,21 @@
 import { LIMITS } from "../../base/limits.ts";
-import { asJwks, type Jwks } from "../../client/key-sets.ts";
+import { asJwks } from "../../client/key-sets.ts";
 import { decodeObject } from "../../client/parse.ts";
+import type { TrustOptions } from "../../client/trust.ts";
+import { Failure } from "../exit.ts";
 import { isUrl, readBytes } from "./read-bytes.ts";
 
-/** What `--jwks` names: pinned keys from a file, or the URL of a key set. */
-export async function readKeys(jwks: string | undefined): Promise<Jwks | string | undefined> {
+/** The keys that `--jwks` or `--root` leads to: pinned ones, the URL of a key set, or those that follow from a root. */
+export async function readKeys({
+  jwks,
+  root,
+}: {
+  jwks?: string;
+  root?: string;
+}): Promise<TrustOptions["jwks"]> {
+  if (root !== undefined && jwks !== undefined)
+    throw new Failure("usage", "Pass --root or --jwks, but not both.");
+  if (root !== undefined) return (await import("../../trust/follow.ts")).followRoot(root);
   if (jwks === undefined || isUrl(jwks)) return jwks;
   return asJwks(decodeObject(await readBytes(jwks, LIMITS.jwksBytes), jwks), jwks);
 }

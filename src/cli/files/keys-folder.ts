@@ -3,11 +3,12 @@ import { join } from "node:path";
 import { Failure } from "../exit.ts";
 import { writeNew } from "./write.ts";
 
-const IGNORE = `# Secrets and backups stay out of git. Public keys and master key fingerprints go in.
+const IGNORE = `# Secrets and backups stay out of git. Public keys, roots and master key fingerprints go in.
 *
 !.gitignore
 !*.jwks.json
 !*.fingerprint
+!*.root.json
 `;
 
 /** A path under keys/, which is made with its own .gitignore before anything secret goes into it. */

@@ -1,9 +1,12 @@
+import type { AdminRequest } from "../../api/operations.ts";
 import { Problem } from "../../api/problem.ts";
+import type { Result } from "../../api/results.ts";
 import type { Vault } from "../../keys/vault.ts";
 import { record } from "../audit.ts";
 import type { Row } from "../database.ts";
 import { badCursor, takePage } from "../paging.ts";
 import type { Handlers, Store } from "../store.ts";
+import { TRUST_ROW } from "../trust.ts";
 import { NOT_REVOKED } from "./named-tokens.ts";
 
 export const BACKUP_FORMAT = 2;
@@ -16,6 +19,7 @@ const PART_ROWS = 2000;
 export const TABLES = [
   ["keys", "kid", "key ->> 'endedAt' IS NULL"],
   ["keys", "kid", "key ->> 'endedAt' IS NOT NULL"],
+  ["meta", "name", `name = '${TRUST_ROW}'`],
   ["revoked_api_keys", "digest"],
   ["versions", "id, at"],
   ["tenants", "id"],
@@ -78,3 +82,13 @@ export const backup: Handlers<"backup">["backup"] = async (store, { params, acto
     },
   };
 };
+
+export type Account = Pick<Result<"restore">, "counts" | "notes">;
+
+/** For a restore: works out what one part would do, writes that in `account`, and gives the function that does it. */
+export type Merge = (
+  store: Store,
+  part: Part,
+  account: Account,
+  request: AdminRequest<"restore">,
+) => () => void | Promise<void>;

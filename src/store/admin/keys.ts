@@ -7,6 +7,7 @@ import { within } from "../deadline.ts";
 import { ENDED_IN_RING } from "../key-table.ts";
 import { badCursor } from "../paging.ts";
 import type { Handlers, Reply, Store } from "../store.ts";
+import { needsNewRoot } from "../trust.ts";
 import { etagOf, requireMatch } from "./precondition.ts";
 
 function describe(key: Key, signing: boolean): KeyList["keys"][number] {
@@ -43,6 +44,7 @@ function keyList({ publisher, fallback }: Store, cursor?: string): Reply<KeyList
     nextRotation: iso(rotationDue(keys, publisher.policy)),
     cachedUntil: iso((period?.cachedUntil ?? 0) + VERIFIER_CACHE),
     fallbackPending: fallback.pending,
+    needsNewRoot: needsNewRoot(publisher.trust),
   };
   return { body, etag: etagOf(period?.revision ?? 0) };
 }

@@ -1,7 +1,6 @@
 import { decodeProtectedHeader } from "jose";
 import type { AdminRequest } from "../../api/operations.ts";
 import { Problem } from "../../api/problem.ts";
-import type { Result } from "../../api/results.ts";
 import { own, quote, sameJson } from "../../base/json.ts";
 import { iso } from "../../base/time.ts";
 import { baseOfKeys, isLoopback } from "../../card/urls.ts";
@@ -16,17 +15,9 @@ import { record } from "../audit.ts";
 import type { Row } from "../database.ts";
 import type { Handlers, Store } from "../store.ts";
 import { fromRow, type TenantRow } from "../tenant-table.ts";
+import type { Account, Merge } from "./backup.ts";
 import { BACKUP_FORMAT, keyOf, type Part, TABLES, vaultOf } from "./backup.ts";
-
-type Account = Pick<Result<"restore">, "counts" | "notes">;
-
-/** Works out what one part would do, writes that in `account`, and gives the function that does it. */
-type Merge = (
-  store: Store,
-  part: Part,
-  account: Account,
-  request: AdminRequest<"restore">,
-) => () => void | Promise<void>;
+import { mergeTrust } from "./trust.ts";
 
 export const restore: Handlers<"restore">["restore"] = async (store, request) => {
   const { dryRun, withKeys, moved } = request.params;
@@ -39,7 +30,7 @@ export const restore: Handlers<"restore">["restore"] = async (store, request) =>
     throw new Problem(409, "backup_of_another_site", detail);
   }
   const account: Account = { counts: { restored: 0, kept: 0, skipped: 0, same: 0 }, notes: [] };
-  const merge = table === "keys" ? mergeKeys : table === "tenants" ? mergeTenants : mergeRows;
+  const merge = own({ keys: mergeKeys, tenants: mergeTenants, meta: mergeTrust }, table) ?? mergeRows;
   const write = merge(store, part, account, request);
   if (!dryRun) {
     if (index === 0) record(store.db, request.actor, "restore", { backup, withKeys });

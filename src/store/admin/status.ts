@@ -6,6 +6,7 @@ import { keyIn, rotationDue } from "../../keys/ring.ts";
 import { shortDigest } from "../../tenants/schema.ts";
 import { STORE_FORMAT } from "../database.ts";
 import type { Store } from "../store.ts";
+import { trustAlerts } from "../trust.ts";
 import { liveTokens } from "./named-tokens.ts";
 
 export function statusOf(store: Store, workerConfigId: string): Result<"status"> {
@@ -42,21 +43,28 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
   for (const service of new Set(config.local ? [] : servicesOf(config).map(([, name]) => name)))
     if (!env[service])
       note("service_binding", `The Worker has no service binding ${service}. Add it to wrangler's config.`);
+  const alerts = trustAlerts(publisher.trust, Date.now());
+  for (const { code, message, isProblem } of alerts) if (isProblem) note(code, message);
   if (!recheck.done) note("checking", "The stored tenants are still being tried on this config. Ask again.");
   for (const { id, message } of broken)
     note("tenant", `The tenant ${quote(id)} cannot get its card. ${message}`);
 
+  const root = publisher.trust.roots.at(-1)?.signed;
   const [inUse = null, ...removable] = publisher.fault ? [] : (publisher.vault?.ids ?? []);
   return {
     healthy: problems.length === 0,
     problems,
-    warnings: expiryWarnings(store),
+    warnings: [
+      ...alerts.flatMap(({ isProblem, ...alert }) => (isProblem ? [] : alert)),
+      ...expiryWarnings(store),
+    ],
     format: STORE_FORMAT,
     publication: period
       ? { revision: publisher.revision, issuedAt: iso(period.issuedAt), expiresAt: iso(period.expiresAt) }
       : null,
     activeKey: keyIn(keys, "active")?.kid ?? null,
     nextRotation: period ? iso(rotationDue(keys, publisher.policy)) : null,
+    root: root ? { version: root.version, expiresAt: root.expires } : null,
     masterKeys: { inUse, removable },
     fallbackPending: fallback.pending,
     tenants: {

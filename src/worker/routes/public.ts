@@ -1,9 +1,6 @@
-import { listsEtag } from "../../api/etag.ts";
 import { Problem } from "../../api/problem.ts";
-import type { Document } from "../../api/publication.ts";
 import { cardNames } from "../../api/publication.ts";
 import { KID_PREFIX } from "../../api/sync.ts";
-import { type Bytes, utf8 } from "../../base/bytes.ts";
 import { KiB } from "../../base/limits.ts";
 import { SECOND, seconds } from "../../base/time.ts";
 import { takesHybrid } from "../../card/calls.ts";
@@ -11,31 +8,19 @@ import { basePath, CATALOG, WELL_KNOWN } from "../../card/urls.ts";
 import type { Config } from "../../config/config.ts";
 import { maxAgeAt } from "../../keys/ring.ts";
 import { MASTER_KEY } from "../../keys/secrets.ts";
-import { PAGE_HEADERS, PAGE_VERSION, pageHtml } from "../../page/shell.ts";
+import { PAGE_HEADERS } from "../../page/shell.ts";
 import { warn } from "../../store/log.ts";
 import type { Agent } from "../../tenants/site.ts";
 import type { Replica } from "../memory/replica.ts";
 import type { Visit } from "../visit.ts";
+import type { Form, Prepared } from "./prepared.ts";
+import { isUnchanged, prepare } from "./prepared.ts";
 import { failed, OPEN_CORS, problemResponse, refuseMethod } from "./responses.ts";
 
-/** A document made ready to send, so that a request only copies it. */
-interface Prepared {
-  from: Document;
-  bytes: Bytes;
-  etag: string;
-  maxAge: number;
-  modifiedAt: number;
-  ok: ResponseInit;
-  notModified: ResponseInit;
-}
-
 /** What one public address serves. It keeps each of its documents prepared. */
-export interface Resource {
+export interface Resource extends Form {
   /** Its document's name and, for a card, that of the hybrid. */
   names: readonly [string, string?];
-  /** Set for the page, which is drawn from the card: the path of its agent. */
-  pageAt?: string;
-  headers?: Record<string, string>;
   prepared: (Prepared | undefined)[];
 }
 
@@ -161,37 +146,4 @@ export class PublicRoutes {
     warn("card.refused", { status: 503, reason: cause });
     return problemResponse(new Problem(503, "no_card", detail, { retryAfter: 10 }).body, OPEN_CORS);
   }
-}
-
-function prepare(
-  { pageAt, headers }: Resource,
-  version: Pick<Prepared, "from" | "maxAge" | "modifiedAt">,
-  hasHybrid: boolean,
-): Prepared {
-  const { from, maxAge, modifiedAt } = version;
-  const body = pageAt === undefined ? from.body : pageHtml(JSON.parse(from.body), pageAt);
-  const etag = pageAt === undefined ? from.etag : `"${PAGE_VERSION}${from.etag.slice(1)}`;
-  const shared = {
-    etag,
-    "last-modified": new Date(modifiedAt).toUTCString(),
-    "cache-control": `public, max-age=${maxAge}, must-revalidate`,
-    ...OPEN_CORS,
-    ...(hasHybrid && { vary: "A2A-Version" }),
-  };
-  const described = { "content-type": "application/json", "x-content-type-options": "nosniff", ...headers };
-  return {
-    ...version,
-    bytes: utf8(body),
-    etag,
-    ok: { headers: new Headers({ ...described, ...shared }) },
-    notModified: { status: 304, headers: new Headers(shared) },
-  };
-}
-
-/** RFC 9110 13.2.2: If-Modified-Since counts only without If-None-Match. */
-function isUnchanged(headers: Headers, etag: string, modifiedAt: number): boolean {
-  const tags = headers.get("if-none-match");
-  if (tags !== null) return listsEtag(tags, etag);
-  const since = headers.get("if-modified-since");
-  return since !== null && Date.parse(since) >= modifiedAt;
 }

@@ -1,0 +1,1 @@
+export { type FollowOptions, followRoot } from "./follow.ts";

@@ -1,0 +1,53 @@
+import type { Document } from "../../api/publication.ts";
+import { own } from "../../base/json.ts";
+import { KiB } from "../../base/limits.ts";
+import { SECOND, seconds } from "../../base/time.ts";
+import { maxAgeAt } from "../../keys/ring.ts";
+import { filesOf, TIMESTAMP } from "../../signing/repository.ts";
+import type { Replica } from "../memory/replica.ts";
+import { Outage } from "../outage.ts";
+import type { Visit } from "../visit.ts";
+import { isUnchanged, prepare } from "./prepared.ts";
+import { notFound, refuseMethod } from "./responses.ts";
+
+/** Serves the metadata for pinned customers, out of the publication's one document `trust`. */
+export class TrustRoutes {
+  #unpacked: { from: Document; files: Record<string, string> } | undefined;
+
+  constructor(private readonly replica: Replica) {}
+
+  async handle(name: string, request: Request, visit: Visit): Promise<Response> {
+    const refusal = refuseMethod(request);
+    if (refusal) return refusal;
+    const { replica } = this;
+    // A client takes an older timestamp than it has seen for an attack, and may have learned a file's name at another
+    // location. So for those the object is asked first, and no location is ever behind another.
+    if (name === TIMESTAMP || this.#file(name) === undefined || !replica.knows("trust", visit, Date.now())) {
+      visit.bytesHeld = 4 * KiB;
+      replica.publication.want("trust");
+      await replica.confirm(visit, 0).catch(() => {});
+    }
+    const [publication, body, now] = [replica.publication.current, this.#file(name), Date.now()];
+    const document = publication?.documents.trust;
+    if (!document && replica.isUnreachable) throw new Outage("the store cannot be reached");
+    if (!document)
+      return notFound("This site has no root of trust. Its operator makes one with `cardseal trust init`.");
+    if (body === undefined) return notFound();
+    const modifiedAt = Math.min(document.modifiedAt, seconds(now) * SECOND);
+    const { bytes, etag, ok, notModified } = prepare(
+      {},
+      { from: { ...document, body }, maxAge: maxAgeAt(publication, now), modifiedAt },
+      false,
+    );
+    return isUnchanged(request.headers, etag, document.modifiedAt)
+      ? new Response(null, notModified)
+      : new Response(bytes, ok);
+  }
+
+  #file(name: string): string | undefined {
+    const from = this.replica.publication.current?.documents.trust;
+    if (from && this.#unpacked?.from !== from)
+      this.#unpacked = { from, files: filesOf(JSON.parse(from.body)) };
+    return from && own(this.#unpacked?.files, name);
+  }
+}
