@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { DAY } from "../src/base/time.ts";
 import { tenantSettings } from "./support/cards.ts";
 import { adminCli, backUp, cli, run } from "./support/cli.ts";
-import { addRoot, newSigner, stockClient } from "./support/pinning.ts";
+import { addRoot, newSigner, nextRoot, stockClient } from "./support/pinning.ts";
 import { folder } from "./support/scratch.ts";
 import { masterKey, Site } from "./support/site.ts";
 
@@ -56,6 +56,7 @@ test("bad input is refused with its cause, and changes nothing", { timeout: 60_0
     ["is not a root key", ["renew", "--root-key", "notes.txt"]],
     ["is not a key of root 1", ["renew", "--root-key", join(other.cwd, "keys/root.key")]],
     ["git could pick up", ["renew", ...KEY, "--root-key", "second.key"]],
+    ["git could pick up", ["renew", ...KEY, "--root-key", join(folder(), "key.root.json")]],
     ["root of trust already", ["init", "--root-key", "keys/new.key"]],
     ["admin token alone", ["init", "--replace", "--yes", "--root-key", "keys/new.key"]],
     [
@@ -79,6 +80,7 @@ test("a second root key takes over from a lost one, and with none left the maste
   expect((await trust(["renew", ...KEY, ...spare, "--json"])).json().rootKeys).toHaveLength(2);
   expect((await trust(["renew", ...spare, "--drop-key", made.json().rootKeys[0].slice(0, 8)])).code).toBe(0);
   expect((await trust(["renew", ...KEY])).stderr).toContain("is not a key of root 3");
+  expect((await trust(["renew", ...KEY, ...spare])).stderr).toContain("cannot come back");
   expect(await client()).toEqual(await site.jwks());
 
   rmSync(join(cwd, "keys/root.key"));
@@ -89,6 +91,21 @@ test("a second root key takes over from a lost one, and with none left the maste
     await site.jwks(),
   );
   expect(existsSync(join(cwd, "keys/2.root.json"))).toBe(false);
+});
+
+test("the owner puts the roots back after a thief has replaced them", { timeout: 60_000 }, async () => {
+  const { site, trust, client } = await project();
+  const master = { CARDSEAL_MASTER_KEY: masterKey(1) };
+  await client();
+  const env = { ...master, CARDSEAL_ROOT_PASSPHRASE: "the thief's own" };
+  expect((await adminCli(site, ["trust", "init", "--replace", "--yes", ...KEY], { env })).code).toBe(0);
+  await adminCli(site, ["keys", "revoke", "--all", "--reason", "theft", "--yes"]);
+  expect((await trust(["renew", ...KEY], master)).stderr).toContain("--replace puts yours back");
+  expect((await trust(["renew", "--replace", ...KEY])).stderr).toContain("admin token alone");
+  expect([(await trust(["renew", "--replace", ...KEY], master)).code, await client()]).toEqual([
+    0,
+    await site.jwks(),
+  ]);
 });
 
 test("a root made under dev is kept apart, no deployed Worker takes it, and verify follows it", async () => {
@@ -122,12 +139,18 @@ test("doctor and status say when the root must be renewed", async () => {
   const finding = async () =>
     (await cli(["doctor", site.url])).all.split("\n").find((line) => /\broot\b/i.test(line));
   expect(await finding()).toContain("trust init");
-  await addRoot(site, [signer], { now: Date.now() - 310 * DAY });
+  const file = join(folder({ pin: await addRoot(site, [signer], { now: Date.now() - 310 * DAY }) }), "pin");
   expect([await finding(), (await adminCli(site, ["status"])).all]).toEqual(
     Array(2).fill(expect.stringContaining("trust renew")),
   );
   await addRoot(site, [signer]);
-  expect(await finding()).toContain("Root 2 of trust is valid");
+  expect(await finding()).toContain("version 2, is valid");
+  const replaced = join(folder({ pin: await nextRoot(site, [await newSigner()], { version: 1 }) }), "pin");
+  const env = { XDG_CACHE_HOME: folder() };
+  expect((await cli(["doctor", site.url, "--root", replaced], { env })).all).toContain(
+    "is not this site's root 1",
+  );
   await adminCli(site, ["keys", "revoke", "--all", "--reason", "theft", "--yes"]);
   expect(await finding()).toContain("does not name the key");
+  expect((await cli(["doctor", site.url, "--root", file], { env })).all).toContain("does not name the key");
 });

@@ -7,7 +7,7 @@ import { createResolver, verifyCard, verifyingFetch } from "../src/client/index.
 import { filesOf, nextRepository } from "../src/signing/repository.ts";
 import { followRoot } from "../src/trust/index.ts";
 import { kidsOf, tenantSettings } from "./support/cards.ts";
-import { adminCli, backUp } from "./support/cli.ts";
+import { adminCli, backUp, cli } from "./support/cli.ts";
 import { addRoot, newSigner, nextRoot, startTrust, stockClient, TRUST, travel } from "./support/pinning.ts";
 import { folder } from "./support/scratch.ts";
 import { CARD, masterKey, Site, sdkVerifies, withKey } from "./support/site.ts";
@@ -96,6 +96,16 @@ describe("a stock tuf-js client with only the first root", () => {
     }
     isChanging = false;
     expect(await Promise.all(polls)).toEqual(Array(3).fill([true, kids(await site.jwks())]));
+  });
+
+  test("gets the newest timestamp from every isolate", async () => {
+    const site = await Site.start(tenantSettings(), { isolates: 2 });
+    await startTrust(site);
+    const versionAt = async (isolate) =>
+      (await site.fetch(`${TRUST}timestamp.json`, { isolate })).json.signed.version;
+    const before = await versionAt(1);
+    await rotate(site);
+    expect([await versionAt(1), await versionAt(0)].map((version) => version > before)).toEqual([true, true]);
   });
 
   test("refuses a new store on the same host", async () => {
@@ -252,6 +262,36 @@ describe("the store", () => {
     }
   });
 
+  test("rebuilt from an old backup, names no online key that a later root has dropped", async () => {
+    const first = await Site.start();
+    const [{ signer, root }, file] = [await startTrust(first), await backUp(first)];
+    await revokeAll(first);
+    const second = await addRoot(first, [signer]);
+    await first.close();
+    const site = await Site.start(tenantSettings(), { ports: first.ports });
+    expect((await adminCli(site, ["restore", file, "--with-keys", "--yes"])).all).toContain(
+      "online key will sign again",
+    );
+    const renew = async () =>
+      site.admin("POST", "/trust/roots", { roots: [second, await nextRoot(site, [signer], { version: 3 })] });
+    expect((await renew()).text).toContain("a later root has dropped it");
+    await revokeAll(site);
+    expect([(await renew()).status, await stockClient(root, site.url)()]).toEqual([200, await site.jwks()]);
+  });
+
+  test("says that it has moved, and the first root leads to the new URL's keys", async () => {
+    const [first, site] = [await Site.start(), await Site.start()];
+    const { signer, file } = await startTrust(first);
+    await adminCli(site, ["restore", await backUp(first), "--with-keys", "--moved", "--yes"]);
+    await first.close();
+    expect((await site.status()).warnings).toMatchObject([{ code: "root_moved" }]);
+    await addRoot(site, [signer]);
+    const { code } = await cli(["verify", site.url, "--root", file, "--site", site.url], {
+      env: { XDG_CACHE_HOME: folder() },
+    });
+    expect([code, (await site.status()).warnings]).toEqual([0, []]);
+  });
+
   test("restored without its keys, needs one renewal", async () => {
     const first = await Site.start();
     const { signer, root } = await startTrust(first);
@@ -310,6 +350,34 @@ describe("cardseal/trust", () => {
     expect([kids(await jwks(kid)).includes(kid), asked]).toEqual([false, 2]);
     await Promise.all(Array.from({ length: 50 }, (_, i) => jwks(`unknown-${i}`)));
     expect(asked).toBe(3);
+  });
+
+  test("reads a pin however it was saved, and blames the file if it was changed", async () => {
+    const text = JSON.stringify((await startTrust(await Site.start())).root, null, 1);
+    const follow = async (content) =>
+      followRoot(`${folder({ pin: content })}/pin`, { cacheDir: folder() })("any");
+    expect(await follow(`\ufeff${text.replaceAll("\n", "\r\n")}`)).toEqual(await follow(text));
+    for (const changed of [text.replace('"version": 1', '"version": 2'), text.replace('Z"', '+00:00"'), "{}"])
+      await expect(follow(changed)).rejects.toThrow(/pin cannot be used as a root. It has been changed/);
+  });
+
+  test("does not put back what a slow process saw before another's refresh", async () => {
+    const site = await Site.start();
+    const [{ file, signer }, cacheDir] = [await startTrust(site), folder()];
+    const old = await mirror(await copyOf(site));
+    await followRoot(file, { cacheDir })("any");
+    async function stalled() {
+      await revokeAll(site);
+      await addRoot(site, [signer]);
+      await followRoot(file, { cacheDir })("any");
+      throw new Error("timed out");
+    }
+    await expect(followRoot(file, { cacheDir, fetch: stalled })("any")).rejects.toMatchObject({
+      code: "network",
+    });
+    await expect(followRoot(file, { cacheDir, site: old })("any")).rejects.toMatchObject({
+      code: "untrusted_metadata",
+    });
   });
 
   test("remembers across processes what it has seen, and tells an outage from a refusal", async () => {

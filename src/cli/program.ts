@@ -135,6 +135,7 @@ function defineVerifying(program: Command): void {
   const trusting: typeof define = (...definition) =>
     define(...definition)
       .option("--root <file>", "the site's pinned root, such as 1.root.json")
+      .option("--site <url>", "with --root: the site's URL, if it has moved since that root")
       .option("--jwks <file|url>", "pinned keys, or the one key set to trust")
       .option("--tenant <id>", "expect this tenant's extended card")
       .option(...HEADER);
@@ -197,6 +198,7 @@ function defineTrust(program: Command): void {
     .action(lazy(load, "init"));
   signing(trust, "renew", "make and publish the next root, valid for a year", "--root-key keys/root.key")
     .option("--drop-key <id>", "leave this root key out; may be repeated", collect)
+    .option("--replace", "put your roots back in place of a thief's (needs CARDSEAL_MASTER_KEY)")
     .option("--moved", "the last root names another url, because this site has moved")
     .action(lazy(load, "renew"));
 }

@@ -192,7 +192,8 @@ export class Publisher {
     });
     this.ring = { keys: recentKeys(keys, ENDED_IN_RING), period };
     [this.revision, this.trust] = [revision, trust];
-    for (const { code, message } of trustAlerts(trust, now)) warn("trust.renew", { code, message });
+    for (const { code, message } of trustAlerts(trust, this.config.url, now))
+      warn("trust.renew", { code, message });
     this.#documents.load();
     this.#isOutdated = false;
     this.fault = undefined;

@@ -1,4 +1,4 @@
-import { sameJson } from "../base/json.ts";
+import { quote, sameJson } from "../base/json.ts";
 import type { KeyMaterial } from "../keys/ring.ts";
 import type { Root } from "../signing/root.ts";
 import { aboutExpiry, namesOnlineKey, RENEW } from "../signing/root.ts";
@@ -10,7 +10,7 @@ export interface TrustState {
   roots: Root[];
   /** The online key, which signs all metadata but roots. */
   key?: KeyMaterial | undefined;
-  /** The ids of earlier online keys. No restore brings one back. */
+  /** The ids of earlier online keys. No restore into this store brings one back. */
   revoked: string[];
   /** Of the last metadata. It follows the clock, so it also rises across a rebuilt store. */
   version: number;
@@ -36,14 +36,18 @@ export function needsNewRoot(trust: TrustState): boolean {
 /** What `status` and the log say. A problem means that pinned customers fail now. */
 export function trustAlerts(
   trust: TrustState,
+  site: string,
   now: number,
 ): { code: string; message: string; isProblem: boolean }[] {
-  const expiry =
-    trust.roots.length > 0 ? aboutExpiry(trust.roots.at(-1)?.signed.expires ?? "", now) : undefined;
+  const last = trust.roots.at(-1)?.signed;
+  if (!last) return [];
+  const expiry = aboutExpiry(last.expires, now);
+  const moved = `The last root is for ${quote(last["x-site"])}. Run ${RENEW} with --moved, and tell pinned customers the new URL.`;
   const message = `The last root names another online key than this store's, so pinned customers refuse every card. Run ${RENEW}.`;
   return [
     ...(expiry ? [{ code: "root_expires", message: expiry.message, isProblem: expiry.hasExpired }] : []),
     ...(needsNewRoot(trust) ? [{ code: "online_key", message, isProblem: true }] : []),
+    ...(last["x-site"] === site ? [] : [{ code: "root_moved", message: moved, isProblem: false }]),
   ];
 }
 

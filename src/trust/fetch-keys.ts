@@ -1,8 +1,10 @@
-import { cp, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { BaseFetcher, Updater } from "tuf-js";
 import { DownloadHTTPError } from "tuf-js/dist/error.js";
+import { sameJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { MINUTE } from "../base/time.ts";
 import { CardError } from "../client/errors.ts";
@@ -15,7 +17,7 @@ import { TARGET, TIMESTAMP } from "../signing/repository.ts";
 
 /** One pinned root, the folder that remembers what has followed from it, and where its site's metadata is. */
 export interface Pinned {
-  pin: Buffer;
+  pin: string;
   dir: string;
   url: URL;
   fetch: Fetch | undefined;
@@ -53,17 +55,27 @@ class Fetcher extends BaseFetcher {
   }
 }
 
+const textsIn = (dir: string): string[] =>
+  ["root.json", TIMESTAMP].map((name) =>
+    existsSync(join(dir, name)) ? readFileSync(join(dir, name), "utf8") : "",
+  );
+const rootVersionIn = (dir: string): number => JSON.parse(textsIn(dir)[0] || "{}").signed?.version ?? 0;
+
 /** tuf-js rewrites its files in place. So it works on a copy, and each file is moved back whole, for other processes to read. */
 async function inCopyOf<T>({ dir, pin }: Pinned, work: (copy: string) => Promise<T>): Promise<T> {
   await mkdir(dir, { recursive: true });
   const copy = await mkdtemp(`${dir}-`);
+  const before = textsIn(dir);
+  function remember(): void {
+    // Another process may have seen something newer meanwhile.
+    if (!sameJson(textsIn(dir), before) && rootVersionIn(copy) <= rootVersionIn(dir)) return;
+    for (const name of readdirSync(copy)) renameSync(join(copy, name), join(dir, name));
+  }
   try {
     await writeFile(join(copy, "root.json"), pin);
     await cp(dir, copy, { recursive: true });
     // A new root is remembered even if the rest fails, since it may be what ends the trust in a stolen key.
-    return await work(copy).finally(async () => {
-      for (const name of await readdir(copy)) await rename(join(copy, name), join(dir, name));
-    });
+    return await work(copy).finally(remember);
   } finally {
     await rm(copy, { recursive: true, force: true });
   }
@@ -99,7 +111,7 @@ export async function fetchKeys(pinned: Pinned): Promise<{ jwks: Jwks; freshFor:
       );
     throw new CardError(
       "untrusted_metadata",
-      `The metadata at ${href} does not follow from your root: ${message}. Tell the site's operator, and do not take a new root from anyone else.`,
+      `The metadata at ${href} does not follow from your root: ${message}. Tell the site's operator, who may have to renew the root, and do not take a new root from anyone else.`,
       { cause },
     );
   }

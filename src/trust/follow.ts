@@ -3,7 +3,6 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { asText, valueAt } from "../base/json.ts";
 import type { Lease } from "../base/time.ts";
 import { holds, SECOND } from "../base/time.ts";
 import { TRUST_PATH } from "../card/urls.ts";
@@ -13,6 +12,8 @@ import type { Fetch } from "../client/http.ts";
 import type { Jwks } from "../client/key-sets.ts";
 import { decodeObject } from "../client/parse.ts";
 import type { KeySource } from "../client/trust.ts";
+import { type Root, rootKeysOf, rootSchema } from "../signing/root.ts";
+import { isSignedByOneOf } from "../signing/tuf.ts";
 import type { Pinned } from "./fetch-keys.ts";
 import { fetchKeys } from "./fetch-keys.ts";
 
@@ -27,17 +28,22 @@ export interface FollowOptions {
 /** A flood of unknown key ids causes no more than one refresh in this time. */
 const GAP = SECOND;
 
-function readPin(file: string | URL): { pin: Buffer; site: string } {
+function unusable(file: string | URL, why: string, cause?: unknown): CardError {
+  return new CardError("malformed", `${file} cannot be used as a root. ${why}`, { cause });
+}
+
+const CHANGED =
+  "It has been changed, or is not a cardseal site's root. Get it from the site's operator again.";
+
+export function readPin(file: string | URL): Root {
+  let root: Root | undefined;
   try {
-    const pin = readFileSync(file);
-    const site = asText(valueAt(decodeObject(pin, "It"), ["signed", "x-site"]));
-    if (site) return { pin, site };
-    throw new Error("It is not the root of a cardseal site.");
+    root = rootSchema.safeParse(decodeObject(readFileSync(file), "It")).data;
   } catch (cause) {
-    throw new CardError("malformed", `${file} cannot be used as a root. ${(cause as Error).message}`, {
-      cause,
-    });
+    throw unusable(file, (cause as Error).message, cause);
   }
+  if (!root) throw unusable(file, CHANGED);
+  return root;
 }
 
 /**
@@ -45,13 +51,14 @@ function readPin(file: string | URL): { pin: Buffer; site: string } {
  * verifying fetch or `verifyCaller`. It asks the site once in each `max-age`, and for a key that it does not know.
  */
 export function followRoot(file: string | URL, options: FollowOptions = {}): KeySource {
-  const { pin, site } = readPin(file);
+  const root = readPin(file);
+  const pin = JSON.stringify(root);
   const cacheDir =
     options.cacheDir ?? join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "cardseal", "trust");
   const pinned: Pinned = {
     pin,
     dir: join(cacheDir, createHash("sha256").update(pin).digest("hex").slice(0, 32)),
-    url: below(agentUrl(options.site ?? site).base, TRUST_PATH),
+    url: below(agentUrl(options.site ?? root.signed["x-site"]).base, TRUST_PATH),
     fetch: options.fetch,
   };
   let known: (Lease & { jwks: Jwks }) | undefined;
@@ -65,6 +72,8 @@ export function followRoot(file: string | URL, options: FollowOptions = {}): Key
     waiting = undefined;
     const from = Date.now();
     startedAt = from;
+    // tuf-js would notice too, but could not say that the fault is in the file.
+    if (!(await isSignedByOneOf(root, rootKeysOf(root)))) throw unusable(file, CHANGED);
     const { jwks, freshFor } = await fetchKeys(pinned).catch((error: CardError) => {
       // An outage says nothing against the keys that are still fresh. A refusal does.
       if (!isInconclusive(error)) known = undefined;

@@ -61,7 +61,7 @@ export async function doctor(target: string, options: Options): Promise<void> {
       await checkSignatures(exam, unversioned.bytes, "The card for 0.3 clients");
   });
 
-  if (isSigned) await exam.attempt("root", () => checkRoot(exam, base));
+  if (isSigned || options.root) await exam.attempt("root", () => checkRoot(exam, base, options.root));
 
   const source = await parseSource(shown(url), answer.bytes);
   const { draft, findings } = await loadCard(source, { rules: "all", local: isLoopback(base) });

@@ -29,7 +29,10 @@ export async function status(options: AdminOptions): Promise<void> {
     );
     printFact("active key", activeKey);
     printFact("next rotation", nextRotation && moment(nextRotation));
-    printFact("root of trust", state.root && `${state.root.version}, valid until ${state.root.expiresAt}`);
+    printFact(
+      "root of trust",
+      state.root && `version ${state.root.version}, valid until ${state.root.expiresAt}`,
+    );
     printFact("master key", masterKeys.inUse);
     for (const id of masterKeys.removable)
       printFact("", `${id} can go: no stored key needs it. Backups made under it still do.`);

@@ -81,7 +81,7 @@ export async function init(options: Options): Promise<void> {
   const { admin, stored, files } = await connect(options);
   if (!options.replace && (stored.roots.length > 0 || existsSync(files.nameOf(1))))
     throw refusal(
-      `This site has a root of trust already. ${RENEW} makes the next one. If every root key is lost, --replace starts over.`,
+      `This ${stored.roots.length > 0 ? "site" : "project"} has a root of trust already. ${RENEW} publishes it with the next one. If every root key is lost, --replace starts over.`,
     );
   const vault = options.replace && stored.roots.length > 0 ? await masterVault(admin) : undefined;
   if (options.replace)
@@ -100,6 +100,8 @@ export async function init(options: Options): Promise<void> {
     startOver: await vault?.seal(startOverText(stored.roots, [root]), START_OVER),
   });
   files.setAside();
+  if (options.replace)
+    say("Any earlier root files now end in .replaced-TIME. Every pinned customer needs the new one.");
   await report(root, [files.write(root)], keys, files, options);
 }
 
@@ -115,20 +117,15 @@ function masterVault({ base, dir }: AdminClient): Promise<Vault> {
   );
 }
 
-/** The project's roots, and then any later ones that the store has. The store's word alone would let a thief choose what is renewed. */
+/** The project's roots, and then any of the store's that follow from them. The store's word alone would let a thief choose what is renewed. */
 async function chainOf(local: readonly Root[], { stored, files }: Context): Promise<Root[]> {
   if (local.length === 0)
     throw refusal(
       `${files.nameOf(1)} is missing. ${stored.roots.length > 0 ? "Take it from git, or from a customer who pins it." : "`cardseal trust init` makes the first root."}`,
     );
-  if (stored.roots.some((root, i) => i < local.length && !sameJson(root, local[i])))
-    throw refusal(
-      `The Worker has other roots than ${files.nameOf(1)} and the files after it. Check --url and --env, and read \`cardseal audit\`.`,
-    );
   const chain = [...local];
   for (const root of stored.roots.slice(local.length)) {
-    const fault = await whyNotNext(chain.at(-1), root);
-    if (fault) throw refusal(`The Worker has a root that does not follow from yours. ${fault}`);
+    if (await whyNotNext(chain.at(-1), root)) break;
     chain.push(root);
   }
   return chain;
@@ -139,6 +136,12 @@ export async function renew(options: Options): Promise<void> {
   const { admin, stored, files } = context;
   const local = await files.read();
   const chain = await chainOf(local, context);
+  const isForeign = stored.roots.some((root, i) => !sameJson(root, chain[i]));
+  if (isForeign && !options.replace)
+    throw refusal(
+      `The Worker has other roots than ${files.nameOf(1)} and the files after it. Check --url and --env, and read \`cardseal audit\`. If a thief put them there, --replace puts yours back.`,
+    );
+  const vault = isForeign ? await masterVault(admin) : undefined;
   const last = chain.at(-1) as Root;
   const { version, "x-site": site } = last.signed;
   if (site !== stored.site && !options.moved && !(files.isDev && isLoopback(new URL(site))))
@@ -151,15 +154,23 @@ export async function renew(options: Options): Promise<void> {
     const [id, another] = Object.keys(before).filter((each) => each.startsWith(start));
     if (id === undefined || another || start.length < 8)
       throw refusal(
-        `--drop-key takes at least eight characters of one root key's id: ${Object.keys(before).join(", ")}.`,
+        `--drop-key ${start} names no key of root ${version}. Give at least the first eight characters of one of these: ${Object.keys(before).join(", ")}.`,
       );
     return before[id];
   });
   const isAmong = (all: readonly unknown[], key: TufKey): boolean => all.some((each) => sameJson(each, key));
   const keys = await rootKeys(options, admin.dir, (opened) => {
-    if (opened.some(({ key }) => isAmong(Object.values(before), key))) return;
-    const what = opened.length > 0 ? `is not a key of root ${version}` : "does not exist";
-    throw refusal(`${options.rootKey.join(" or ")} ${what}, and one of that root's keys must sign the next.`);
+    const others = opened.filter(({ key }) => !isAmong(Object.values(before), key));
+    if (others.length === opened.length) {
+      const what = others[0]
+        ? `${others[0].file} is not a key of root ${version}`
+        : `${options.rootKey[0]} does not exist`;
+      throw refusal(`${what}, and one of that root's keys must sign the next.`);
+    }
+    const earlier = chain.flatMap((root) => Object.values(rootKeysOf(root)));
+    const back = others.find(({ key }) => isAmong(earlier, key));
+    if (back)
+      throw refusal(`${back.file} was dropped from an earlier root, and cannot come back. Name a new file.`);
   });
   const after = distinct(
     [...Object.values(before), ...keys.map(({ key }) => key)],
@@ -173,7 +184,11 @@ export async function renew(options: Options): Promise<void> {
     { root: after, online: stored.onlineKey as unknown as TufKey },
     keys,
   );
-  await publish(admin, keys, { roots: [...chain, root].slice(stored.roots.length) });
+  const roots = [...chain, root].slice(isForeign ? 0 : stored.roots.length);
+  await publish(admin, keys, {
+    roots,
+    startOver: await vault?.seal(startOverText(stored.roots, roots), START_OVER),
+  });
   await report(
     root,
     [...chain, root].slice(local.length).map((each) => files.write(each)),
@@ -206,7 +221,7 @@ async function report(
         say(`Keep ${made.join(" and ")} and the passphrase safe, away from Cloudflare and from CI.`);
       if (files.isDev) say("This root is for `cardseal dev` only. No deployed Worker takes it.");
       else if (version === 1)
-        say(`Commit ${written[0]}, and give it to your customers. They need no other file, ever.`);
+        say(`Commit ${written[0]}, and give it to your customers. They follow all later roots from it.`);
       else say(`Commit ${written.join(" and ")}. Customers follow by themselves.`);
     },
   );

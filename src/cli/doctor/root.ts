@@ -1,4 +1,4 @@
-import { own } from "../../base/json.ts";
+import { own, sameJson } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { TRUST_PATH } from "../../card/urls.ts";
 import { below } from "../../client/agent-url.ts";
@@ -10,7 +10,8 @@ import type { Examination } from "./examination.ts";
 import { jsonOf } from "./examination.ts";
 
 /** Reads the site's roots of trust, if it has any, and says whether the last one is fit for pinned customers. */
-export async function checkRoot(exam: Examination, base: URL): Promise<void> {
+export async function checkRoot(exam: Examination, base: URL, pinFile?: string): Promise<void> {
+  const pin = pinFile === undefined ? undefined : (await import("../../trust/follow.ts")).readPin(pinFile);
   const read = async (name: string): Promise<unknown> =>
     jsonOf(await exam.get(below(base, TRUST_PATH + name), {}));
   let last: Root | undefined;
@@ -19,12 +20,18 @@ export async function checkRoot(exam: Examination, base: URL): Promise<void> {
     if (!root) break;
     const fault = await whyNotNext(last, root);
     if (fault) return exam.note("root", "fail", fault);
+    if (pin?.signed.version === version && !sameJson(pin.signed, root.signed))
+      return exam.note(
+        "root",
+        "fail",
+        `${pinFile} is not this site's root ${version}. Ask its operator whether the roots were replaced.`,
+      );
     last = root;
   }
   if (!last)
     return exam.note(
       "root",
-      "skip",
+      pin ? "fail" : "skip",
       "There is no root of trust for customers to pin. `cardseal trust init` makes one.",
     );
   const { version, expires, keys, roles } = last.signed;
@@ -37,5 +44,5 @@ export async function checkRoot(exam: Examination, base: URL): Promise<void> {
       `Root ${version} does not name the key that signs the metadata, so pinned customers refuse every card. Run ${RENEW}.`,
     );
   else if (expiry) exam.note("root", expiry.hasExpired ? "fail" : "warn", expiry.message);
-  else exam.note("root", "pass", `Root ${version} of trust is valid until ${expires}.`);
+  else exam.note("root", "pass", `The root of trust, version ${version}, is valid until ${expires}.`);
 }

@@ -9,13 +9,20 @@ import { isUrl, readBytes } from "./read-bytes.ts";
 export async function readKeys({
   jwks,
   root,
+  site,
 }: {
   jwks?: string;
   root?: string;
+  site?: string;
 }): Promise<TrustOptions["jwks"]> {
   if (root !== undefined && jwks !== undefined)
     throw new Failure("usage", "Pass --root or --jwks, but not both.");
-  if (root !== undefined) return (await import("../../trust/follow.ts")).followRoot(root);
+  if (root !== undefined && isUrl(root))
+    throw new Failure(
+      "usage",
+      "--root takes a file that the site's operator gave you. A root fetched from the site would prove nothing.",
+    );
+  if (root !== undefined) return (await import("../../trust/follow.ts")).followRoot(root, { site });
   if (jwks === undefined || isUrl(jwks)) return jwks;
   return asJwks(decodeObject(await readBytes(jwks, LIMITS.jwksBytes), jwks), jwks);
 }

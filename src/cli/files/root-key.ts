@@ -68,7 +68,10 @@ export async function openRootKey(file: string): Promise<RootKey> {
   const only = { keyManagementAlgorithms: [HEADER.alg], maxPBES2Count: ROUNDS };
   const { plaintext } = await compactDecrypt(text, await passphraseFor(file, false), only).catch(
     (error: unknown) => {
-      const cause = error instanceof errors.JWEDecryptionFailed ? "the passphrase is wrong" : "it is damaged";
+      const cause =
+        error instanceof errors.JWEDecryptionFailed
+          ? `the passphrase is wrong${process.env[PASSPHRASE] ? `, as ${PASSPHRASE} has it` : ""}`
+          : "it is damaged";
       throw new Failure("bad", `${file} cannot be opened: ${cause}. Nothing was changed.`, "passphrase");
     },
   );
@@ -93,6 +96,8 @@ export async function makeRootKey(file: string, projectDir: string): Promise<Roo
 
 /** A project that is not in git yet will be. */
 function couldBeCommitted(file: string, projectDir: string): boolean {
+  // keys/.gitignore lets such names through, or will once a root is written.
+  if (file.endsWith(".root.json")) return true;
   const keysFolder = resolve(dirname(inKeysFolder(projectDir, "any")));
   let cwd = dirname(file);
   while (!existsSync(cwd)) cwd = dirname(cwd);

@@ -43,7 +43,7 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
   for (const service of new Set(config.local ? [] : servicesOf(config).map(([, name]) => name)))
     if (!env[service])
       note("service_binding", `The Worker has no service binding ${service}. Add it to wrangler's config.`);
-  const alerts = trustAlerts(publisher.trust, Date.now());
+  const alerts = trustAlerts(publisher.trust, config.url, Date.now());
   for (const { code, message, isProblem } of alerts) if (isProblem) note(code, message);
   if (!recheck.done) note("checking", "The stored tenants are still being tried on this config. Ask again.");
   for (const { id, message } of broken)

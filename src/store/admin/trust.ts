@@ -55,6 +55,11 @@ async function withRoots(
     throw refused(
       `Root ${version} does not name this store's online key, which may just have been replaced.`,
     );
+  const named = roots.map(({ signed }) => signed.roles.timestamp.keyids[0]);
+  if (named.slice(named.indexOf(named.at(-1))).some((id) => id !== named.at(-1)))
+    throw refused(
+      "This store's online key came from a backup, and a later root has dropped it. Run `cardseal keys revoke --all` first.",
+    );
   if (
     roots.length > LIMITS.roots ||
     added.some((root) => Object.keys(root.signed.keys).length > LIMITS.rootKeys + 1)
@@ -113,6 +118,11 @@ export const mergeTrust: Merge = (
     notes.push({
       outcome: "skipped",
       message: "The backup's roots of trust are of another chain than this store's.",
+    });
+  if (merged.key && merged.key.kid !== publisher.trust.key?.kid)
+    notes.push({
+      outcome: "warning",
+      message: `The backup's online key will sign again. If you have made a root since the backup, run ${RENEW}.`,
     });
   if (needsNewRoot(merged))
     notes.push({

@@ -31,7 +31,9 @@ export class TrustRoutes {
     const document = publication?.documents.trust;
     if (!document && replica.isUnreachable) throw new Outage("the store cannot be reached");
     if (!document)
-      return notFound("This site has no root of trust. Its operator makes one with `cardseal trust init`.");
+      return notFound(
+        "This site has no root of trust. Its operator makes one with `cardseal trust init`, or puts it back with `cardseal trust renew`.",
+      );
     if (body === undefined) return notFound();
     const modifiedAt = Math.min(document.modifiedAt, seconds(now) * SECOND);
     const { bytes, etag, ok, notModified } = prepare(
