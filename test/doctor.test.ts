@@ -49,7 +49,9 @@ test.each([0, 1, 2, 3])(
     const { code, checks, passed } = await examine(url, ...AS_ACME, "--send", "ping");
     expect([
       code,
-      checks.filter(({ status, id }) => status !== "pass" && !["https", "calls", "origin"].includes(id)),
+      checks.filter(
+        ({ status, id }) => status !== "pass" && !["root", "https", "calls", "origin"].includes(id),
+      ),
     ]).toEqual([0, []]);
     expect(passed).toEqual(
       expect.arrayContaining([

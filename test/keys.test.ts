@@ -17,7 +17,7 @@ describe("rotation", () => {
     const answers = await times(50, (i) => site.fetch(CARD, { isolate: i % 2 }));
     expect(new Set(answers.map(({ status, text }) => status + text)).size).toBe(1);
     expect((await site.keys()).map(({ state }) => state)).toEqual(["active", "next"]);
-    expect((await site.control({})).privateKeys).toHaveLength(2);
+    expect((await site.control({})).privateKeys, "those two, and the online key").toHaveLength(3);
   });
 
   test.each(["ES256", "EdDSA", "RS256"])(

@@ -50,7 +50,11 @@ test("bad input is refused with its cause, and changes nothing", { timeout: 60_0
   writeFileSync(join(cwd, "notes.txt"), "hello");
   const before = await state();
   for (const [cause, args, env] of [
-    ["passphrase is wrong", ["renew", ...KEY], { CARDSEAL_ROOT_PASSPHRASE: "another passphrase" }],
+    [
+      "passphrase in CARDSEAL_ROOT_PASSPHRASE is wrong",
+      ["renew", ...KEY],
+      { CARDSEAL_ROOT_PASSPHRASE: "another passphrase" },
+    ],
     ["Set CARDSEAL_ROOT_PASSPHRASE", ["renew", ...KEY], { CARDSEAL_ROOT_PASSPHRASE: "" }],
     ["does not exist", ["renew", "--root-key", "keys/typo.key"]],
     ["is not a root key", ["renew", "--root-key", "notes.txt"]],

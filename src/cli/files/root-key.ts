@@ -70,7 +70,7 @@ export async function openRootKey(file: string): Promise<RootKey> {
     (error: unknown) => {
       const cause =
         error instanceof errors.JWEDecryptionFailed
-          ? `the passphrase is wrong${process.env[PASSPHRASE] ? `, as ${PASSPHRASE} has it` : ""}`
+          ? `the passphrase${process.env[PASSPHRASE] ? ` in ${PASSPHRASE}` : ""} is wrong`
           : "it is damaged";
       throw new Failure("bad", `${file} cannot be opened: ${cause}. Nothing was changed.`, "passphrase");
     },
