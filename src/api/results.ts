@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ROLES } from "../base/roles.ts";
 import { ALGORITHMS, KEY_STATES } from "../keys/ring.ts";
-import { rootSchema } from "../signing/root.ts";
+import { rootSchema, tufKeySchema } from "../signing/root.ts";
 import { tenantSchema } from "../tenants/schema.ts";
 import type { OperationName } from "./operations.ts";
 
@@ -48,7 +48,7 @@ const keyList = z.object({
   needsNewRoot: z.boolean().describe("Whether pinned customers fail until a new root names the online key."),
 });
 
-const trust = z.object({ site: z.string(), onlineKey: object, roots: z.array(rootSchema) });
+const trust = z.object({ site: z.string(), onlineKey: tufKeySchema, roots: z.array(rootSchema) });
 
 const auditEntry = z.object({ at: time, actor: z.string(), action: z.string(), detail: object });
 const problems = z.array(z.object({ code: z.string(), message: z.string() }));

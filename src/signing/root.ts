@@ -10,7 +10,7 @@ const hex = (bytes: number): z.ZodMiniString =>
   z.string().check(z.regex(new RegExp(`^[\\da-f]{${2 * bytes}}$`), `${2 * bytes} hex digits`));
 const role = (most: number): z.ZodMiniType<{ keyids: string[]; threshold: 1 }> =>
   strict({ keyids: z.array(hex(32)).check(z.minLength(1), z.maxLength(most)), threshold: z.literal(1) });
-const key = strict({
+export const tufKeySchema = strict({
   keytype: z.literal("ed25519"),
   scheme: z.literal("ed25519"),
   keyval: strict({ public: hex(32) }),
@@ -25,7 +25,7 @@ export const rootSchema = strict({
     version: z.int().check(z.gte(1)),
     expires: z.iso.datetime({ precision: 0, error: "a time such as 2028-01-01T00:00:00Z" }),
     consistent_snapshot: z.literal(true),
-    keys: z.record(hex(32), key),
+    keys: z.record(hex(32), tufKeySchema),
     roles: strict({ root: role(LIMITS.rootKeys), targets: role(1), snapshot: role(1), timestamp: role(1) }),
     "x-site": described(
       z.string().check(z.maxLength(500)),

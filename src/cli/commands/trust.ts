@@ -92,7 +92,7 @@ export async function init(options: Options): Promise<void> {
   const keys = await rootKeys(options, admin.dir);
   const root = await makeRoot(
     { site: stored.site, version: 1, now: Date.now() },
-    { root: keys.map(({ key }) => key), online: stored.onlineKey as unknown as TufKey },
+    { root: keys.map(({ key }) => key), online: stored.onlineKey },
     keys,
   );
   await publish(admin, keys, {
@@ -181,7 +181,7 @@ export async function renew(options: Options): Promise<void> {
 
   const root = await makeRoot(
     { site: stored.site, version: version + 1, now: Date.now() },
-    { root: after, online: stored.onlineKey as unknown as TufKey },
+    { root: after, online: stored.onlineKey },
     keys,
   );
   const roots = [...chain, root].slice(isForeign ? 0 : stored.roots.length);

@@ -22,7 +22,7 @@ function describe({ config, publisher }: Store): Result<"getTrust"> {
       "master_key",
       publisher.fault ?? "The store has published nothing yet. Try again.",
     );
-  return { site: config.url, onlineKey: { ...tufKeyOf(key.publicJwk) }, roots };
+  return { site: config.url, onlineKey: tufKeyOf(key.publicJwk), roots };
 }
 
 const refused = (detail: string): Problem =>
