@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
+import { freePort, startWorkerd } from "../test/support/workerd.js";
 import { median } from "./load.js";
 import { timed } from "./report.js";
 import { SECRETS, SERVER_CORE, scratch } from "./servers.js";
-import { freePort, startWorkerd } from "./workerd.js";
 
 /** The CPU time that a process has used, in milliseconds. */
 const cpuOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/schedstat`, "utf8").split(" ")[0]) / 1e6;

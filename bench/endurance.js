@@ -3,11 +3,11 @@ import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { verifyCard } from "cardseal/client";
 import WebSocket from "ws";
+import { freePort } from "../test/support/workerd.js";
 import { cardCall, cardOf, ids, keyOf, tenantOf } from "./inputs.js";
 import { burst, call, cycle, load } from "./load.js";
 import { ms, table, timed, whole } from "./report.js";
 import { CARD, memoryOf, startCardseal } from "./servers.js";
-import { freePort } from "./workerd.js";
 
 const publicCall = call(CARD, { marker: '"signatures":[{' });
 const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -2,8 +2,8 @@ import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { freePort, startWorkerd } from "../test/support/workerd.js";
 import { ids, tenantOf } from "./inputs.js";
-import { freePort, startWorkerd } from "./workerd.js";
 
 export const ROOT = resolve(import.meta.dirname, "..");
 export const BIN = join(ROOT, "dist/bin/main.js");

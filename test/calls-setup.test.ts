@@ -5,7 +5,6 @@ import { ClientFactory } from "@a2a-js/sdk/client";
 import express from "express";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { freePort, startWorkerd } from "../bench/workerd.js";
 import { userBuilder } from "../src/agent/index.ts";
 import { sdkAgent } from "./support/agent.ts";
 import {
@@ -23,6 +22,7 @@ import { mockCloudflare } from "./support/cloudflare-api.ts";
 import { listen } from "./support/http.ts";
 import { folder, installedFolder, ROOT, skip } from "./support/scratch.ts";
 import { CARD, keyOf, SECRETS, Site } from "./support/site.ts";
+import { freePort, startWorkerd } from "./support/workerd.js";
 
 const WRANGLER = join(ROOT, "node_modules/wrangler/bin/wrangler.js");
 const read = (...path) => readFileSync(join(...path), "utf8");

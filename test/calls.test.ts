@@ -8,7 +8,6 @@ import fc from "fast-check";
 import { decodeJwt, decodeProtectedHeader } from "jose";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import { freePort } from "../bench/workerd.js";
 import { userBuilder, verifyCaller } from "../src/agent/index.ts";
 import { MINUTE, SECOND } from "../src/base/time.ts";
 import { isOpen } from "../src/card/open-paths.ts";
@@ -33,6 +32,7 @@ import { adminCli } from "./support/cli.ts";
 import { fetchAt, listen, send, textOf } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { ADMIN, CARD, JWKS, Site, sdkVerifies, storedTenant, withKey } from "./support/site.ts";
+import { freePort } from "./support/workerd.js";
 
 /** An origin that says what reached it, and keeps each request. */
 async function origin() {

@@ -10,13 +10,13 @@ import {
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { freePort, startWorkerd } from "../bench/workerd.js";
 import { card, oldCard } from "./support/cards.ts";
 import { cli, run } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
 import { listen, send } from "./support/http.ts";
 import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { CARD, JWKS, SECRETS, sdkVerifies } from "./support/site.ts";
+import { freePort, startWorkerd } from "./support/workerd.js";
 
 const wrangler = (cwd, args, env = {}) =>
   run(process.execPath, [join(ROOT, "node_modules/wrangler/bin/wrangler.js"), ...args], { cwd, env });

@@ -6,13 +6,13 @@ import * as current from "@a2a-js/sdk/client";
 import * as older from "a2a-sdk-0.3/client";
 import express from "express";
 import { describe, expect, test } from "vitest";
-import { freePort } from "../bench/workerd.js";
 import { relay } from "../src/agent/relay.ts";
 import { verifyingFetch } from "../src/client/index.ts";
 import { EVERY_INTERFACE, sdkAgent } from "./support/agent.ts";
 import { apiKeyScheme, oauthScheme, skillIds, tenantSettings } from "./support/cards.ts";
 import { listen, send, textOf } from "./support/http.ts";
 import { keyOf, Site } from "./support/site.ts";
+import { freePort } from "./support/workerd.js";
 
 const settings = (more = {}) =>
   tenantSettings({

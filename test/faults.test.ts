@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { freePort, startWorkerd } from "../bench/workerd.js";
 import { DAY, SECOND } from "../src/base/time.ts";
 import { apiKeyScheme, kidsOf, tenantSettings } from "./support/cards.ts";
 import { folder } from "./support/scratch.ts";
@@ -18,6 +17,7 @@ import {
   testBundle,
   withKey,
 } from "./support/site.ts";
+import { freePort, startWorkerd } from "./support/workerd.js";
 
 const kvCaughtUp = (site) =>
   vi.waitFor(async () => expect((await site.status()).fallbackPending).toBe(false), {

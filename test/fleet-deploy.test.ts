@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { ClientFactory, DefaultAgentCardResolver, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { freePort, startWorkerd } from "../bench/workerd.js";
 import { createResolver } from "../src/client/index.ts";
 import { agentCard, card, fleetSettings, ORIGIN, oldCard, skill, skillIds } from "./support/cards.ts";
 import { cli, run, serve } from "./support/cli.ts";
@@ -13,6 +12,7 @@ import { samplesOf } from "./support/manual.ts";
 import { releasedClient } from "./support/released.ts";
 import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { CARD, storedTenant, withKey } from "./support/site.ts";
+import { freePort, startWorkerd } from "./support/workerd.js";
 
 const read = (...path) => readFileSync(join(...path), "utf8");
 const wrangler = (cwd, args, env) =>

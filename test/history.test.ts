@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test } from "vitest";
-import { freePort } from "../bench/workerd.js";
 import { DAY, HOUR, SECOND } from "../src/base/time.ts";
 import { headersOf, skill, tenantSettings, withTokens } from "./support/cards.ts";
 import { adminCli, applyFile, backUp } from "./support/cli.ts";
@@ -7,6 +6,7 @@ import { listen, send } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { folder } from "./support/scratch.ts";
 import { digestOf, keyOf, Site, storedTenant, withKey } from "./support/site.ts";
+import { freePort } from "./support/workerd.js";
 
 const contentOf = ({ signatures: _, ...card }) => card;
 const query = async (site, sql) => (await site.control({ call: ["query", sql] })).result;

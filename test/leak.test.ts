@@ -3,13 +3,13 @@ import { once } from "node:events";
 import { Agent, get } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { freePort } from "../bench/workerd.js";
 import { verifyCard } from "../src/client/index.ts";
 import { apiKeyScheme, oauthScheme, skill, skillIds, tenantSettings } from "./support/cards.ts";
 import { textOf } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { folder, needProgram } from "./support/scratch.ts";
 import { CARD, keyOf, Site, storedTenant } from "./support/site.ts";
+import { freePort } from "./support/workerd.js";
 
 const REQUESTS = 100_000;
 const callers = [];

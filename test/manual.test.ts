@@ -2,7 +2,6 @@ import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSy
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { freePort } from "../bench/workerd.js";
 import { sdkAgent } from "./support/agent.ts";
 import { apiKeyScheme, card, oauthScheme } from "./support/cards.ts";
 import { cli, run, serve } from "./support/cli.ts";
@@ -10,6 +9,7 @@ import { listen } from "./support/http.ts";
 import { samplesOf } from "./support/manual.ts";
 import { folder, installedFolder, ROOT, skip } from "./support/scratch.ts";
 import { ADMIN, keyOf, masterKey, Site, storedTenant } from "./support/site.ts";
+import { freePort } from "./support/workerd.js";
 
 const PAGES = readdirSync(join(ROOT, "docs"))
   .filter((name) => name.endsWith(".md"))

@@ -1,12 +1,12 @@
 import { cpSync, existsSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { freePort } from "../bench/workerd.js";
 import { oldCard } from "./support/cards.ts";
 import { run, serve } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
 import { samplesOf } from "./support/manual.ts";
 import { folder, ROOT, SHARED, skip } from "./support/scratch.ts";
+import { freePort } from "./support/workerd.js";
 
 const node24 = process.env.CARDSEAL_TEST_NODE24;
 const [, , setUp, deploy] = samplesOf("README.md").map(({ code }) => code.trim().split("\n"));

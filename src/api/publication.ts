@@ -50,6 +50,8 @@ export interface KeyHistoryEntry {
 
 export interface KeyHistory {
   history: KeyHistoryEntry[];
+  /** Set if the site has a root of trust, which customers can pin in place of the keys. */
+  hasRoot?: true;
   /** Set if older keys are left out. `?kid=` asks for one of them. */
   more?: true;
 }

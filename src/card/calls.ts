@@ -11,6 +11,9 @@ export const CARD_CALLS = {
   },
 } as const satisfies Record<Generation, object>;
 
+/** The bindings that run over plain HTTP, and so the only ones that cardseal speaks. */
+export const HTTP_BINDINGS: readonly string[] = ["JSONRPC", "HTTP+JSON"];
+
 /** What `cardseal/relay` tells the Worker about a call that it passes on. */
 export const RELAY_HEADERS = { path: "cardseal-relay-path", address: "cardseal-relay-for" } as const;
 

@@ -3,15 +3,20 @@ import { WELL_KNOWN } from "./urls.ts";
 
 export const CARD_MEDIA_TYPE = "application/a2a-agent-card+json";
 
+/** What to call a site: the organization that its agents' cards name, if they agree, and otherwise its host. */
+export function siteTitle(hostname: string, agents: readonly { card: Card }[]): string {
+  const [provider, another] = new Set(agents.flatMap(({ card }) => card.provider?.organization ?? []));
+  return (!another && provider) || hostname;
+}
+
 /** One document that meets both drafts: AI Catalog 0.9 and Agentic Resource Discovery (ARD) 0.91. */
 export function catalogOf(
   hostname: string,
   agents: readonly { name: string; url: string; card: Card }[],
 ): object {
-  const [provider, another] = new Set(agents.flatMap(({ card }) => card.provider?.organization ?? []));
   return {
     specVersion: "0.9",
-    host: { displayName: (!another && provider) || hostname },
+    host: { displayName: siteTitle(hostname, agents) },
     entries: agents.map(({ name, url, card }) => ({
       identifier: `urn:air:${hostname}:agent:${name}`,
       displayName: card.name,

@@ -1,4 +1,5 @@
 import type { Path } from "../base/json.ts";
+import { HTTP_BINDINGS } from "./calls.ts";
 import type { Card } from "./types.ts";
 
 export interface CardUrl {
@@ -26,7 +27,7 @@ export function urlsOf(card: Card): CardUrl[] {
   };
   for (const [i, { url, protocolBinding }] of card.supportedInterfaces.entries()) {
     const isGrpcTarget = protocolBinding === "GRPC" && /^[^/]+:\d+$/.test(url);
-    const anyScheme = protocolBinding !== "JSONRPC" && protocolBinding !== "HTTP+JSON";
+    const anyScheme = !HTTP_BINDINGS.includes(protocolBinding);
     const parsed = parseUrl(isGrpcTarget ? `https://${url}` : url);
     const path = ["supportedInterfaces", i, "url"];
     if (url) found.push({ path, text: url, url: parsed, role: "endpoint", anyScheme });
@@ -103,8 +104,12 @@ export const WELL_KNOWN = {
 /** Where the metadata of The Update Framework is, under the site's URL and each agent's. */
 export const TRUST_PATH = "/.well-known/agent-card-trust/";
 
-/** Where a site lists its agents, under its own URL: for AI Catalog, and for Agentic Resource Discovery. */
-export const CATALOG = { ai: "/.well-known/ai-catalog.json", ard: "/.well-known/ard.json" } as const;
+/** Where a site lists its agents, under its own URL: for AI Catalog, for Agentic Resource Discovery, and for people. */
+export const CATALOG = {
+  ai: "/.well-known/ai-catalog.json",
+  ard: "/.well-known/ard.json",
+  page: "/.well-known/agents.html",
+} as const;
 
 /**
  * The base URL of the agent that publishes its keys at `jku`, with a slash at its end. A `jku` outside

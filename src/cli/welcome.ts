@@ -1,5 +1,6 @@
 import type { JsonObject } from "../base/json.ts";
 import { isEmpty, own } from "../base/json.ts";
+import { shellWord } from "../base/shell.ts";
 import { CATALOG, WELL_KNOWN } from "../card/urls.ts";
 import type { Config, ServedAgent } from "../config/config.ts";
 import { mayUse } from "../tenants/site.ts";
@@ -11,8 +12,6 @@ import { print } from "./terminal.ts";
 export function welcome(config: Config, apiKeys: Record<string, string>, options: Common): void {
   const agent = (config.agents.find((each) => !each.private) ?? config.agents[0]) as ServedAgent;
   const { url } = agent;
-  const shell = (word: string): string =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
   const command = (line: string): void => print("  ", ["cyan", line]);
   print();
   for (const other of config.agents.filter((each) => each !== agent))
@@ -20,14 +19,18 @@ export function welcome(config: Config, apiKeys: Record<string, string>, options
   print(["bold", agent.card.name], " is at ", url, "/");
   print("  card  ", url + WELL_KNOWN.card);
   print("  page  ", url + WELL_KNOWN.page);
-  if (config.hasCatalog) print("The catalog is at ", config.url + CATALOG.ai);
+  if (config.hasCatalog) {
+    print("All agents");
+    print("  page     ", config.url + CATALOG.page);
+    print("  catalog  ", config.url + CATALOG.ai);
+  }
   if (!agent.upstream)
     print("No call is forwarded. To put it in front of an agent that runs here, pass --upstream URL.");
   print();
   print("In another terminal, try:");
   command(`npx cardseal verify ${url}/`);
   command(
-    `npx cardseal keys rotate --url ${config.url}/${options.config ? ` --config ${shell(options.config)}` : ""}`,
+    `npx cardseal keys rotate --url ${config.url}/${options.config ? ` --config ${shellWord(options.config)}` : ""}`,
   );
 
   if (agent.requirements.length > 0 && isEmpty(config.tenants as JsonObject)) {
@@ -53,8 +56,8 @@ export function welcome(config: Config, apiKeys: Record<string, string>, options
   print();
   print(`The card of the tenant ${tenant} (local keys are in keys/${DEV_SECRETS}):`);
   const query = header ? "" : `?${new URLSearchParams({ [name]: key ?? "" })}`;
-  command(`curl ${header ? `-H ${shell(header)} ` : ""}${shell(`${url}/extendedAgentCard${query}`)}`);
+  command(`curl ${header ? `-H ${shellWord(header)} ` : ""}${shellWord(`${url}/extendedAgentCard${query}`)}`);
   command(
-    `npx cardseal verify ${shell(`${url}/${query}`)} --tenant ${shell(tenant)}${header ? ` --header ${shell(header)}` : ""}`,
+    `npx cardseal verify ${shellWord(`${url}/${query}`)} --tenant ${shellWord(tenant)}${header ? ` --header ${shellWord(header)}` : ""}`,
   );
 }

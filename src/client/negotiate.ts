@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "../base/json.ts";
+import { HTTP_BINDINGS } from "../card/calls.ts";
 import type { AgentInterface } from "../card/types.ts";
 import { CardError } from "./errors.ts";
 
@@ -33,7 +34,7 @@ export interface Supported {
 /** Spec 8.3.2: the card's first interface that the client supports. Send its `tenant`, if any, with every request. */
 export function chooseInterface(
   card: JsonObject,
-  { bindings = ["JSONRPC", "HTTP+JSON"], versions = ["1.0"] }: Supported = {},
+  { bindings = HTTP_BINDINGS, versions = ["1.0"] }: Supported = {},
 ): AgentInterface {
   const offered = interfacesOf(card);
   const chosen = offered.find(

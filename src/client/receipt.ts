@@ -1,16 +1,13 @@
 import { calculateJwkThumbprint, type JWK } from "jose";
-import type { KeyHistory, KeyHistoryEntry } from "../api/publication.ts";
 import { isObject, sameJson } from "../base/json.ts";
-import { LIMITS } from "../base/limits.ts";
 import { MINUTE } from "../base/time.ts";
 import type { AgentInterface } from "../card/types.ts";
 import { baseOfKeys, parseUrl, WELL_KNOWN } from "../card/urls.ts";
 import { VERIFIER_CACHE } from "../keys/ring.ts";
 import { agentUrl, below } from "./agent-url.ts";
 import { CardError } from "./errors.ts";
-import { download, type Fetch, requireOk } from "./http.ts";
+import { fetchKeyEntry } from "./key-history.ts";
 import { interfacesOf } from "./negotiate.ts";
-import { decodeObject } from "./parse.ts";
 import type { ResolvedCard } from "./resolver.ts";
 import type { Trust } from "./trust.ts";
 import { checkAgent, type VerifiedCard, type VerifyOptions, verifyCard } from "./verify.ts";
@@ -80,13 +77,13 @@ export async function verifyReceipt(
   const url = (jku ? baseOfKeys(jku, claimed) : claimed).href;
   // A kid is whatever the signer wrote, so a key is looked up by its thumbprint.
   const thumbprint = await calculateJwkThumbprint(signed.key);
-  const history = await fetchKeyHistory(url, options.fetch, thumbprint).catch((error: CardError) => {
+  let isByHistory = !options.jwks;
+  const entry = await fetchKeyEntry(url, thumbprint, options.fetch).catch((error: CardError) => {
     // Only cardseal publishes a history. Without one, the key must be pinned or still in the JWKS.
-    if (options.jwks || error.status === 404 || error.code === "malformed") return undefined;
-    throw error;
+    if (!options.jwks && error.status !== 404 && error.code !== "malformed") throw error;
+    isByHistory = false;
+    return undefined;
   });
-  const entry = history?.find(({ kid }) => kid === thumbprint);
-  const isByHistory = history !== undefined && !options.jwks;
   if (isByHistory && entry?.kid !== signed.kid) {
     throw new CardError(
       "unknown_key",
@@ -114,26 +111,6 @@ export async function verifyReceipt(
     revoked: entry?.revokedAt ? { at: entry.revokedAt, reason: entry.reason } : undefined,
     revocationChecked: entry !== undefined || verified.trust.by === "origin",
   };
-}
-
-/** The agent's recent keys or, if `kid` is older than those, the entry for that one. */
-export async function fetchKeyHistory(
-  agent: string | URL,
-  fetch?: Fetch,
-  kid?: string,
-): Promise<KeyHistoryEntry[]> {
-  const read = async (search: string): Promise<KeyHistory> => {
-    const url = below(agentUrl(agent).base, WELL_KNOWN.keyHistory + search);
-    const answer = await download(url, { limit: LIMITS.configFileBytes, fetch });
-    requireOk(answer, url);
-    const document = decodeObject(answer.bytes, url.href);
-    if (!Array.isArray(document.history) || !document.history.every(isObject))
-      throw new CardError("malformed", `${url.href} is not a key history.`);
-    return document as unknown as KeyHistory;
-  };
-  const { history, more } = await read("");
-  const isOlder = more && kid !== undefined && !history.some((entry) => entry.kid === kid);
-  return isOlder ? (await read(`?kid=${kid}`)).history : history;
 }
 
 function asReceipt(input: unknown): Receipt {

@@ -1,5 +1,6 @@
 import { LIMITS } from "../base/limits.ts";
 import { holds, type Lease } from "../base/time.ts";
+import { HTTP_BINDINGS } from "../card/calls.ts";
 import type { AgentInterface } from "../card/types.ts";
 import { agentUrl } from "./agent-url.ts";
 import { BoundedMap } from "./bounded-map.ts";
@@ -95,9 +96,7 @@ export function createResolver(options: ResolverOptions = {}): Resolver {
     });
     if (!open) return { url: wellKnown, init: { headers: { ...headers, "a2a-version": "1.0" } } };
     const isHere = ({ url, protocolBinding }: AgentInterface): boolean =>
-      ["JSONRPC", "HTTP+JSON"].includes(protocolBinding) &&
-      URL.canParse(url) &&
-      new URL(url).origin === base.origin;
+      HTTP_BINDINGS.includes(protocolBinding) && URL.canParse(url) && new URL(url).origin === base.origin;
     const entry = interfacesOf(open.card).find(isHere) ?? {
       url: base.href,
       protocolBinding: "HTTP+JSON",

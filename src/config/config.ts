@@ -2,7 +2,7 @@ import type { Check, Flag } from "../base/findings.ts";
 import { didYouMean } from "../base/findings.ts";
 import type { Json } from "../base/json.ts";
 import { type JsonObject, own, type Path, quote, valueAt } from "../base/json.ts";
-import type { SecurityScheme } from "../card/types.ts";
+import type { Carrier } from "../card/carrier.ts";
 import type { CardUrl } from "../card/urls.ts";
 import type { Tenant } from "../tenants/schema.ts";
 import type { Agent, Site, TenantSettings } from "../tenants/site.ts";
@@ -61,20 +61,6 @@ export interface Scheme {
   auth: Auth;
   checks: string[];
   carrier: Carrier;
-}
-
-/** Where a credential travels. For `authorization`, `name` is the scheme's word, such as Bearer. */
-export interface Carrier {
-  in: "header" | "query" | "cookie" | "authorization" | "tls";
-  name: string;
-}
-
-export function carrierOf(scheme: SecurityScheme): Carrier {
-  const { apiKeySecurityScheme: key, httpAuthSecurityScheme: http, mtlsSecurityScheme: tls } = scheme;
-  if (key) return { in: key.location as Carrier["in"], name: key.name };
-  return tls
-    ? { in: "tls", name: "" }
-    : { in: "authorization", name: http?.scheme.toLowerCase() ?? "bearer" };
 }
 
 /** Every overlay that the config has for an agent, with its place. */

@@ -1,4 +1,5 @@
 import { distinct, isEmpty, own } from "../base/json.ts";
+import { type Carrier, carrierOf } from "../card/carrier.ts";
 import { moveUrls } from "../card/move-urls.ts";
 import { type ReadCard, readCard } from "../card/read/read.ts";
 import { type Card, scopesByScheme } from "../card/types.ts";
@@ -7,7 +8,7 @@ import { endpointsOf } from "../tenants/interfaces.ts";
 import type { AuthRequirement } from "../tenants/site.ts";
 import { DEFAULT_AGENT } from "../tenants/site.ts";
 import type { ServedAgent, Upstream } from "./config.ts";
-import { type Carrier, carrierOf, type Draft, overlaysOf, type Scheme } from "./config.ts";
+import { type Draft, overlaysOf, type Scheme } from "./config.ts";
 import type { urlsOutside } from "./environments.ts";
 import type { AgentSettings, Settings } from "./schema.ts";
 

@@ -1,5 +1,5 @@
 import { release } from "#built";
-import type { Document, KeyHistoryEntry } from "../api/publication.ts";
+import type { Document, KeyHistory, KeyHistoryEntry } from "../api/publication.ts";
 import { cardNames } from "../api/publication.ts";
 import { sha256Base64url } from "../base/bytes.ts";
 import { iso, SECOND, seconds } from "../base/time.ts";
@@ -83,6 +83,7 @@ export class Documents {
     keys: readonly Key[],
     period: Period,
     signers: readonly Signer[],
+    hasRoot: boolean,
     now: number,
   ): Promise<Edition> {
     const { agents, contentIds, hasCatalog, publicUrl } = this.config;
@@ -105,7 +106,11 @@ export class Documents {
       if (hybrid) await write(names[1], servedText(await signCard(hybrid, signers, claims)), source);
     }
     const recent = recentKeys(keys, RECENT_KEYS);
-    const history = { history: recent.map(historyEntry), ...(recent.length < keys.length && { more: true }) };
+    const history: KeyHistory = {
+      history: recent.map(historyEntry),
+      ...(hasRoot && { hasRoot }),
+      ...(recent.length < keys.length && { more: true }),
+    };
     await write("jwks", JSON.stringify({ keys: keys.filter(isPublished).map((key) => key.publicJwk) }));
     await write("keyHistory", JSON.stringify(history));
     if (hasCatalog) await write("catalog", JSON.stringify(catalogOf(new URL(publicUrl).hostname, published)));

@@ -162,7 +162,7 @@ export class Publisher {
     const { period, events } = next;
     const keys = await Promise.all(next.keys.map((key) => vault.reseal(key)));
     const signers = await Promise.all(signingKeys(keys).map((key) => vault.signer(key)));
-    const edition = await this.#documents.render(keys, period, signers, now);
+    const edition = await this.#documents.render(keys, period, signers, amended.roots.length > 0, now);
     const key = amended.key ? await vault.reseal(amended.key) : await vault.mint("EdDSA");
     const trust = await this.#documents.renderTrust(edition, { ...amended, key }, vault, period, now);
     if (this.ring !== ring) return false;

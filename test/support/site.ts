@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { verifyAgentCardSignature } from "@a2a-js/sdk";
 import { Miniflare } from "miniflare";
 import { expect, onTestFinished, vi } from "vitest";
-import { freePort } from "../../bench/workerd.js";
 import { compileConfig } from "../../src/config/compile.ts";
 import { headersOf, tenantSettings } from "./cards.ts";
 import { folder } from "./scratch.ts";
+import { freePort } from "./workerd.js";
 
 export const ADMIN = "admin-token-for-tests-only-0123456789";
 export const masterKey = (n) => Buffer.alloc(32, n).toString("base64url");

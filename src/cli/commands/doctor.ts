@@ -1,4 +1,5 @@
 import { sameJson } from "../../base/json.ts";
+import { HTTP_BINDINGS } from "../../card/calls.ts";
 import { hasCredential } from "../../card/rules/secrets.ts";
 import type { AgentInterface, Card } from "../../card/types.ts";
 import { isLoopback, isPrivateHost, parseUrl, urlsOf } from "../../card/urls.ts";
@@ -128,8 +129,7 @@ async function checkInterfaces(
 
 function whyNotToTry(entry: AgentInterface, base: URL): string | undefined {
   const url = parseUrl(entry.url);
-  if (!url || !["JSONRPC", "HTTP+JSON"].includes(entry.protocolBinding))
-    return "doctor speaks JSONRPC and HTTP+JSON";
+  if (!url || !HTTP_BINDINGS.includes(entry.protocolBinding)) return "doctor speaks JSONRPC and HTTP+JSON";
   const leadsInside = isPrivateHost(url) && !isPrivateHost(base);
   return leadsInside ? "a stranger's card may not steer doctor into your network" : undefined;
 }

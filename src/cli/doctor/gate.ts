@@ -1,4 +1,4 @@
-import { CALLER, GATE_HEADER } from "../../card/calls.ts";
+import { CALLER, GATE_HEADER, HTTP_BINDINGS } from "../../card/calls.ts";
 import { diffCards } from "../../card/diff.ts";
 import { moveUrls } from "../../card/move-urls.ts";
 import type { AgentInterface, Card } from "../../card/types.ts";
@@ -42,7 +42,7 @@ export async function checkOrigin(
 ): Promise<void> {
   const direct = moveUrls(card, [base.href], withoutSlash(origin)).supportedInterfaces.filter(
     ({ url, protocolBinding }) =>
-      ["JSONRPC", "HTTP+JSON"].includes(protocolBinding) && parseUrl(url)?.origin === origin.origin,
+      HTTP_BINDINGS.includes(protocolBinding) && parseUrl(url)?.origin === origin.origin,
   );
   for (const entry of direct.slice(0, MAX_INTERFACES)) {
     const answers = [undefined, fetchWith({ [CALLER.header]: "made.up.token" }, [origin.origin])].map(

@@ -1,5 +1,6 @@
 import { type Check, didYouMean } from "../../base/findings.ts";
 import { distinct, own, quote } from "../../base/json.ts";
+import { type Carrier, carrierOf } from "../../card/carrier.ts";
 import { KEYED_LISTS, namedEntries } from "../../card/overlay.ts";
 import type { SecurityScheme } from "../../card/types.ts";
 import { parseUrl } from "../../card/urls.ts";
@@ -8,7 +9,7 @@ import type { Tenant } from "../../tenants/schema.ts";
 import type { Agent, AuthRequirement } from "../../tenants/site.ts";
 import { admitsTenants, DEFAULT_AGENT, placeOf } from "../../tenants/site.ts";
 import type { Auth } from "../auth-schema.ts";
-import { type Carrier, carrierOf, type Draft, eachAgent, overlaysOf } from "../config.ts";
+import { type Draft, eachAgent, overlaysOf } from "../config.ts";
 
 function typesFor(scheme: SecurityScheme): Auth["type"][] {
   const carrier = carrierOf(scheme);

@@ -1,4 +1,5 @@
-import type { Carrier, Scheme } from "../../config/config.ts";
+import type { Carrier } from "../../card/carrier.ts";
+import type { Scheme } from "../../config/config.ts";
 
 type ClientAuth = Record<"certVerified" | "certRevoked" | "certFingerprintSHA256", string>;
 

@@ -1,57 +1,77 @@
+import { release } from "#built";
 import { listsEtag } from "../../api/etag.ts";
-import type { Document } from "../../api/publication.ts";
-import type { Bytes } from "../../base/bytes.ts";
-import { utf8 } from "../../base/bytes.ts";
-import { PAGE_VERSION, pageHtml } from "../../page/shell.ts";
+import type { Document, Publication } from "../../api/publication.ts";
+import { type Bytes, utf8 } from "../../base/bytes.ts";
+import { SECOND, seconds } from "../../base/time.ts";
+import { maxAgeAt } from "../../keys/ring.ts";
 import { OPEN_CORS } from "./responses.ts";
-
-/** A document made ready to send, so that a request only copies it. */
-export interface Prepared {
-  from: Document;
-  bytes: Bytes;
-  etag: string;
-  maxAge: number;
-  modifiedAt: number;
-  ok: ResponseInit;
-  notModified: ResponseInit;
-}
 
 /** How a document is shown. */
 export interface Form {
-  /** Set for the page, which is drawn from the card: the path of its agent. */
-  pageAt?: string;
+  /** Set for a page, which is served in the document's place. `configId` is the config that it is made from. */
+  page?: { html(): string; configId: string };
   headers?: Record<string, string>;
 }
 
-export function prepare(
-  { pageAt, headers }: Form,
-  version: Pick<Prepared, "from" | "maxAge" | "modifiedAt">,
-  hasHybrid: boolean,
-): Prepared {
-  const { from, maxAge, modifiedAt } = version;
-  const body = pageAt === undefined ? from.body : pageHtml(JSON.parse(from.body), pageAt);
-  const etag = pageAt === undefined ? from.etag : `"${PAGE_VERSION}${from.etag.slice(1)}`;
-  const shared = {
-    etag,
-    "last-modified": new Date(modifiedAt).toUTCString(),
-    "cache-control": `public, max-age=${maxAge}, must-revalidate`,
-    ...OPEN_CORS,
-    ...(hasHybrid && { vary: "A2A-Version" }),
-  };
-  const described = { "content-type": "application/json", "x-content-type-options": "nosniff", ...headers };
-  return {
-    ...version,
-    bytes: utf8(body),
-    etag,
-    ok: { headers: new Headers({ ...described, ...shared }) },
-    notModified: { status: 304, headers: new Headers(shared) },
-  };
+/** A burst of changes runs ahead of the clock, and RFC 9110 8.8.2.1 allows no date in the future. */
+function lastModified({ modifiedAt }: Document, now: number): number {
+  return Math.min(modifiedAt, seconds(now) * SECOND);
 }
 
-/** RFC 9110 13.2.2: If-Modified-Since counts only without If-None-Match. */
-export function isUnchanged(headers: Headers, etag: string, modifiedAt: number): boolean {
-  const tags = headers.get("if-none-match");
-  if (tags !== null) return listsEtag(tags, etag);
-  const since = headers.get("if-modified-since");
-  return since !== null && Date.parse(since) >= modifiedAt;
+/** A public document with its headers, ready to send, so that a request only copies it. */
+export class Prepared {
+  readonly #bytes: Bytes;
+  readonly #etag: string;
+  readonly #maxAge: number;
+  readonly #lastModified: number;
+  readonly #ok: ResponseInit;
+  readonly #notModified: ResponseInit;
+
+  constructor(
+    private readonly document: Document,
+    publication: Publication,
+    now: number,
+    { page, headers }: Form = {},
+    hasHybrid = false,
+  ) {
+    this.#bytes = utf8(page ? page.html() : document.body);
+    this.#etag = page
+      ? `"${release.slice(0, 8)}${page.configId.slice(0, 8)}${document.etag.slice(1)}`
+      : document.etag;
+    this.#maxAge = maxAgeAt(publication, now);
+    this.#lastModified = lastModified(document, now);
+    const caching = {
+      etag: this.#etag,
+      "last-modified": new Date(this.#lastModified).toUTCString(),
+      "cache-control": `public, max-age=${this.#maxAge}, must-revalidate`,
+      ...OPEN_CORS,
+      ...(hasHybrid && { vary: "A2A-Version" }),
+    };
+    const content = { "content-type": "application/json", "x-content-type-options": "nosniff", ...headers };
+    this.#ok = { headers: new Headers({ ...content, ...caching }) };
+    this.#notModified = { status: 304, headers: new Headers(caching) };
+  }
+
+  /** Whether preparing `document` now would give the same bytes and headers. */
+  isCurrent(document: Document, publication: Publication, now: number): boolean {
+    return (
+      document === this.document &&
+      maxAgeAt(publication, now) === this.#maxAge &&
+      lastModified(document, now) === this.#lastModified
+    );
+  }
+
+  respond({ headers }: Request): Response {
+    return this.#isUnchanged(headers)
+      ? new Response(null, this.#notModified)
+      : new Response(this.#bytes, this.#ok);
+  }
+
+  /** RFC 9110 13.2.2: If-Modified-Since counts only without If-None-Match. */
+  #isUnchanged(headers: Headers): boolean {
+    const tags = headers.get("if-none-match");
+    if (tags !== null) return listsEtag(tags, this.#etag);
+    const since = headers.get("if-modified-since");
+    return since !== null && Date.parse(since) >= this.document.modifiedAt;
+  }
 }

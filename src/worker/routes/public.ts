@@ -2,19 +2,16 @@ import { Problem } from "../../api/problem.ts";
 import { cardNames } from "../../api/publication.ts";
 import { KID_PREFIX } from "../../api/sync.ts";
 import { KiB } from "../../base/limits.ts";
-import { SECOND, seconds } from "../../base/time.ts";
 import { takesHybrid } from "../../card/calls.ts";
 import { basePath, CATALOG, WELL_KNOWN } from "../../card/urls.ts";
 import type { Config } from "../../config/config.ts";
-import { maxAgeAt } from "../../keys/ring.ts";
 import { MASTER_KEY } from "../../keys/secrets.ts";
-import { PAGE_HEADERS } from "../../page/shell.ts";
+import { agentPageHtml, indexPageHtml, PAGE_HEADERS } from "../../page/shell.ts";
 import { warn } from "../../store/log.ts";
 import type { Agent } from "../../tenants/site.ts";
 import type { Replica } from "../memory/replica.ts";
 import type { Visit } from "../visit.ts";
-import type { Form, Prepared } from "./prepared.ts";
-import { isUnchanged, prepare } from "./prepared.ts";
+import { type Form, Prepared } from "./prepared.ts";
 import { failed, OPEN_CORS, problemResponse, refuseMethod } from "./responses.ts";
 
 /** What one public address serves. It keeps each of its documents prepared. */
@@ -40,40 +37,51 @@ export class PublicRoutes {
     config: Config,
     private readonly replica: Replica,
   ) {
-    const serverAt = (base: string): ((path: string, resource: Resource) => void) => {
-      const url = new URL(base);
-      const [paths, prefix] = [this.#hosts.get(url.hostname) ?? new Map(), basePath(url)];
-      this.#hosts.set(url.hostname, paths);
-      return (path, resource) => paths.set(prefix + path, resource);
+    const keys = {
+      [config.paths.jwks]: resourceOf(["jwks"]),
+      [WELL_KNOWN.keyHistory]: resourceOf(["keyHistory"]),
     };
-    const [jwks, keyHistory] = [resourceOf(["jwks"]), resourceOf(["keyHistory"])];
-    for (const agent of [undefined, ...config.agents]) {
-      const serve = serverAt(agent?.url ?? config.url);
-      serve(config.paths.jwks, jwks);
-      serve(WELL_KNOWN.keyHistory, keyHistory);
-      if (!agent && config.hasCatalog) {
-        serve(
-          CATALOG.ai,
-          resourceOf(["catalog"], { headers: { "content-type": "application/ai-catalog+json" } }),
-        );
-        serve(CATALOG.ard, resourceOf(["catalog"]));
-      }
-      if (!agent || agent.private) continue;
+    const pageOf = (name: string, html: () => string): Resource =>
+      resourceOf([name], { page: { html, configId: config.id }, headers: PAGE_HEADERS });
+
+    this.#serve(config.url, keys);
+    if (config.hasCatalog) {
+      const index = pageOf("catalog", () => indexPageHtml(config));
+      this.#serve(config.url, {
+        [CATALOG.ai]: resourceOf(["catalog"], { headers: { "content-type": "application/ai-catalog+json" } }),
+        [CATALOG.ard]: resourceOf(["catalog"]),
+        [CATALOG.page]: index,
+        ...(config.agents.every(({ url }) => url !== config.url) && { "": index, "/": index }),
+      });
+    }
+    for (const agent of config.agents) {
+      this.#serve(agent.url, keys);
+      if (agent.private) continue;
       const names = cardNames(agent.name);
       const card = resourceOf(names);
+      const page = pageOf(names[0], () => agentPageHtml(agent, config));
       this.#cards.set(agent, card);
-      for (const path of [WELL_KNOWN.card, WELL_KNOWN.olderCard, WELL_KNOWN.cardFromCard]) serve(path, card);
-      const page = resourceOf([names[0]], { pageAt: agent.routes.base, headers: PAGE_HEADERS });
-      for (const path of [WELL_KNOWN.page, ...(agent.upstream ? [] : ["", "/"])]) serve(path, page);
+      this.#serve(agent.url, {
+        [WELL_KNOWN.card]: card,
+        [WELL_KNOWN.olderCard]: card,
+        [WELL_KNOWN.cardFromCard]: card,
+        [WELL_KNOWN.page]: page,
+        ...(!agent.upstream && { "": page, "/": page }),
+      });
     }
   }
 
-  /** With `hasHome`, an agent that has no upstream also has its page at its own URL. */
+  #serve(base: string, resources: Record<string, Resource>): void {
+    const url = new URL(base);
+    const paths = this.#hosts.get(url.hostname) ?? new Map();
+    for (const [path, resource] of Object.entries(resources)) paths.set(basePath(url) + path, resource);
+    this.#hosts.set(url.hostname, paths);
+  }
+
+  /** A page is also at the bare URL of its agent or its site, if nothing else is there. It is served there only with `hasHome`. */
   resourceAt(host: string, path: string, hasHome: boolean): Resource | undefined {
     const resource = this.#hosts.get(host)?.get(path);
-    return resource?.pageAt !== undefined && !hasHome && !path.endsWith(WELL_KNOWN.page)
-      ? undefined
-      : resource;
+    return resource?.page && !hasHome && !path.endsWith(".html") ? undefined : resource;
   }
 
   /** Undefined for a private agent. */
@@ -118,17 +126,12 @@ export class PublicRoutes {
     const hybrid = hybridName === undefined ? undefined : publication.documents[hybridName];
     const isHybrid = hybrid !== undefined && takesHybrid(request, search);
     const from = isHybrid ? hybrid : document;
-    const maxAge = maxAgeAt(publication, now);
-    // A burst of changes runs ahead of the clock, and RFC 9110 8.8.2.1 allows no date in the future.
-    const modifiedAt = Math.min(from.modifiedAt, seconds(now) * SECOND);
     let kept = resource.prepared[Number(isHybrid)];
-    if (kept?.from !== from || kept.maxAge !== maxAge || kept.modifiedAt !== modifiedAt) {
-      kept = prepare(resource, { from, maxAge, modifiedAt }, hybrid !== undefined);
+    if (!kept?.isCurrent(from, publication, now)) {
+      kept = new Prepared(from, publication, now, resource, hybrid !== undefined);
       resource.prepared[Number(isHybrid)] = kept;
     }
-    return isUnchanged(request.headers, kept.etag, from.modifiedAt)
-      ? new Response(null, kept.notModified)
-      : new Response(kept.bytes, kept.ok);
+    return kept.respond(request);
   }
 
   #unavailable(now: number): Response {

@@ -1,13 +1,11 @@
 import type { Document } from "../../api/publication.ts";
 import { own } from "../../base/json.ts";
 import { KiB } from "../../base/limits.ts";
-import { SECOND, seconds } from "../../base/time.ts";
-import { maxAgeAt } from "../../keys/ring.ts";
 import { filesOf, TIMESTAMP } from "../../signing/repository.ts";
 import type { Replica } from "../memory/replica.ts";
 import { Outage } from "../outage.ts";
 import type { Visit } from "../visit.ts";
-import { isUnchanged, prepare } from "./prepared.ts";
+import { Prepared } from "./prepared.ts";
 import { notFound, refuseMethod } from "./responses.ts";
 
 /** Serves the metadata for pinned customers, out of the publication's one document `trust`. */
@@ -35,15 +33,7 @@ export class TrustRoutes {
         "This site has no root of trust. Its operator makes one with `cardseal trust init`, or puts it back with `cardseal trust renew`.",
       );
     if (body === undefined) return notFound();
-    const modifiedAt = Math.min(document.modifiedAt, seconds(now) * SECOND);
-    const { bytes, etag, ok, notModified } = prepare(
-      {},
-      { from: { ...document, body }, maxAge: maxAgeAt(publication, now), modifiedAt },
-      false,
-    );
-    return isUnchanged(request.headers, etag, document.modifiedAt)
-      ? new Response(null, notModified)
-      : new Response(bytes, ok);
+    return new Prepared({ ...document, body }, publication, now).respond(request);
   }
 
   #file(name: string): string | undefined {
