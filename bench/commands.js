@@ -1,15 +1,15 @@
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { stringify } from "yaml";
 import { coldStarts } from "./cold-start.js";
 import { cardOf, ids, keyOf, tenantOf } from "./inputs.js";
 import { inTurns, ms, table, times, whole } from "./report.js";
-import { BIN, bundle, CARD, ROOT, SECRETS, scratch, settingsFor, startCardseal } from "./servers.js";
+import { BIN, bundle, CARD, SECRETS, scratch, settingsFor, startCardseal } from "./servers.js";
 
 /** Runs node, and fails unless it exits with `expected`. */
-export function node(args, cwd, expected = 0) {
+export function node(args, cwd, expected = 0, input = "") {
   return new Promise((resolve, reject) => {
     execFile(
       process.execPath,
@@ -19,7 +19,9 @@ export function node(args, cwd, expected = 0) {
         (error?.code ?? 0) === expected
           ? resolve(stdout)
           : reject(new Error(`${args.join(" ")}: ${stdout}${stderr}`)),
-    );
+    )
+      .stdin.on("error", () => {})
+      .end(input);
   });
 }
 const cardseal = (cwd, line, expected) => node([BIN, ...line.split(" ")], cwd, expected);
@@ -39,83 +41,11 @@ export async function startUp(issuer) {
     ms(theirs),
     times(ours / theirs),
   );
-
-  const { url } = await startCardseal(cardOf(2500), issuer.url);
-  const get = async (path) => (await fetch(url + path)).text();
-  const cwd = scratch({
-    "card.json": await get(CARD),
-    "jwks.json": await get("/.well-known/jwks.json"),
-    "cardseal.yaml": readFileSync(join(ROOT, "cardseal.yaml")),
-  });
-  for (const line of [
-    "--help",
-    "check card.json",
-    "check",
-    "verify card.json --jwks jwks.json",
-    `verify ${url}`,
-  ]) {
-    const [command, nothing] = await inTurns(
-      15,
-      () => cardseal(cwd, line),
-      () => node(["-e", "0"]),
-    );
-    row(
-      `\`cardseal ${line.replace(url, "URL")}\`; the peer is \`node -e 0\``,
-      ms(command),
-      ms(nothing),
-      times(command / nothing),
-    );
-  }
 }
 
 export async function growth(issuer) {
-  let row = table("Commands on a card ten times larger", "Command", "40 KB", "400 KB", "Ratio");
-  const dirs = [];
-  for (const bytes of [40_000, 400_000]) {
-    const card = cardOf(bytes);
-    const { url } = await startCardseal(card, issuer.url);
-    const edited = {
-      ...card,
-      skills: card.skills.map((skill) => ({ ...skill, examples: undefined, name: "Edited" })),
-    };
-    const tenants = Object.fromEntries(ids(100).map((id) => [id, tenantOf(id)]));
-    const files = {
-      "card.json": JSON.stringify(card, null, 1),
-      "card.yaml": stringify(card),
-      "edited.json": JSON.stringify(edited),
-    };
-    dirs.push({
-      url,
-      cwd: scratch({
-        ...files,
-        "cardseal.yaml": stringify(settingsFor("card.json", issuer.url, { tenants })),
-      }),
-    });
-  }
   let serial = 0;
-  for (const line of [
-    "check card.json",
-    "check card.yaml",
-    "check edited.json",
-    "import card.json",
-    "diff card.json edited.json",
-    "build",
-    "init DIR --card card.json",
-    "verify URL",
-    "keys rotate --force --url URL",
-  ]) {
-    const [small, large] = await inTurns(
-      5,
-      ...dirs.map(
-        ({ url, cwd }) =>
-          () =>
-            cardseal(cwd, line.replace("URL", url).replace("DIR", `new-${serial++}`)),
-      ),
-    );
-    row(`\`${line.replace(" --url URL", "")}\``, ms(small), ms(large), times(large / small));
-  }
-
-  row = table(
+  const row = table(
     "Commands and admin routes on a store ten times larger",
     "Command",
     "10,000 tenants",

@@ -1,7 +1,3 @@
-// A site with a root of trust, against one without.
-import { join } from "node:path";
-import { createResolver } from "../dist/client/index.js";
-import { followRoot } from "../dist/trust/index.js";
 import { node } from "./commands.js";
 import { race, ratesTable } from "./http.js";
 import { cardOf } from "./inputs.js";
@@ -23,26 +19,6 @@ export async function pinning(issuer) {
   const row = table("The same two sites", "What", "With a root", "Without", "Ratio");
   const compare = (what, [ours, theirs]) => row(what, ms(ours), ms(theirs), times(ours / theirs));
   const rotate = (server) => () => server.admin("POST", "/keys/rotate?force=true");
-  const file = join(pinned.dir, ".cardseal/dev.1.root.json");
-  const resolve = (options) => () => createResolver(options()).resolve(pinned.url);
-  compare(
-    "a new resolver's first card",
-    await inTurns(
-      15,
-      resolve(() => ({ jwks: followRoot(file) })),
-      resolve(() => ({})),
-    ),
-  );
-  compare(
-    "`verify`",
-    await inTurns(
-      7,
-      () => run(`verify ${pinned.url} --root ${file}`),
-      () => run(`verify ${pinned.url}`),
-    ),
-  );
   compare("a rotation", await inTurns(15, rotate(pinned), rotate(plain)));
   compare("a rotation, 200 more in a row", await inTurns(200, rotate(pinned), rotate(plain)));
-  const [renewal] = await inTurns(5, () => run(`trust renew --root-key keys/root.key --url ${pinned.url}`));
-  row("`trust renew`", ms(renewal), "", "");
 }

@@ -11,6 +11,7 @@ import { callers, library } from "./library.js";
 import { objectCalls } from "./object.js";
 import { pinning } from "./pinning.js";
 import { isPinned, SCRATCH, stopAll } from "./servers.js";
+import { sweep } from "./sweep.js";
 
 const SECTIONS = {
   public: publicCard,
@@ -24,6 +25,7 @@ const SECTIONS = {
   library,
   callers,
   start: startUp,
+  sweep,
   growth,
   business,
   refusals,

@@ -82,14 +82,12 @@ export function settingsFor(card, issuer, more = {}) {
   return { url: "https://agent.cardseal.dev", card, auth, lint: { ignore: ["private-host"] }, ...more };
 }
 
-/** `entry` is a module to put around the bundle. */
-export async function startCardseal(card, issuer, { flags, root, entry, files, ...more } = {}) {
+/** `options` may be a function of the server's URL. Its `entry` is a module to put around the bundle. */
+export async function startCardseal(card, issuer, options = {}) {
   const port = await freePort();
-  const { dir, script } = bundle(
-    settingsFor(card, issuer, { ...more, url: `http://127.0.0.1:${port}` }),
-    root,
-    files,
-  );
+  const url = `http://127.0.0.1:${port}`;
+  const { flags, root, entry, files, ...more } = typeof options === "function" ? options(url) : options;
+  const { dir, script } = bundle(settingsFor(card, issuer, { ...more, url }), root, files);
   const server = tracked(
     await startWorkerd({
       dir,

@@ -47,6 +47,12 @@ writeFileSync(
   `export const script = ${script};\nexport const style = ${style};\nexport const release = "${stamp}";\n`,
 );
 
+/** tuf-js loads a large HTTP client for its default fetcher, and cardseal always gives it another fetcher. */
+const withoutDefaultFetcher = {
+  name: "without-default-fetcher",
+  setup: ({ onLoad }) => onLoad({ filter: /node_modules.make-fetch-happen./ }, () => ({ contents: "" })),
+};
+
 // Loading a few chunks starts several times faster than resolving hundreds of modules.
 const { metafile } = await build({
   metafile: true,
@@ -60,7 +66,9 @@ const { metafile } = await build({
   mainFields: ["module", "main"],
   // Its Node build reads process.env for every token.
   alias: { yaml: "./node_modules/yaml/browser/index.js" },
-  external: ["wrangler", "@a2a-js/sdk", "tuf-js"],
+  external: ["wrangler", "@a2a-js/sdk"],
+  inject: ["src/cli/fetch.ts"],
+  plugins: [withoutDefaultFetcher],
   banner: {
     js: 'import { createRequire as cardsealRequire } from "node:module"; const require = cardsealRequire(import.meta.url);',
   },

@@ -83,8 +83,9 @@ export function moment(time: string): string {
   return time.replace(/\.\d+Z$/, "Z");
 }
 
+/** With commas between the thousands. `toLocaleString` would first load its data, for a tenth of a command's time. */
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Redraws one line on a terminal, and stays silent elsewhere. An empty text clears it. */

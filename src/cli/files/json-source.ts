@@ -3,6 +3,7 @@ import type { Json } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { READING } from "../../base/reading-rules.ts";
 import { findAmbiguities } from "../../base/strict-json.ts";
+import { counted } from "../terminal.ts";
 import {
   type Children,
   ENVELOPE,
@@ -18,7 +19,7 @@ import {
 
 export function parseJson(text: string): Parsed {
   if (hasTooManyValues(text)) {
-    const message = `The file has more than the limit of ${LIMITS.fileTokens.toLocaleString("en")} JSON values.`;
+    const message = `The file has more than the limit of ${counted(LIMITS.fileTokens, "JSON value")}.`;
     return unreadable(
       faultAt(READING.limit, 0, message, "Write tenants as JSON Lines (.jsonl), which may have any length."),
     );

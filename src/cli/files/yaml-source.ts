@@ -22,6 +22,7 @@ import {
   tooDeep,
   unsafeNumber,
 } from "../../base/strict-json.ts";
+import { counted } from "../terminal.ts";
 import {
   type Children,
   ENVELOPE,
@@ -55,7 +56,7 @@ function* tokensOf(text: string, limit: number): Generator<CST.Token> {
   for (const lexeme of new Lexer().lex(text)) {
     yield* parser.next(lexeme);
     if (++count > limit) {
-      const message = `The file has more than the limit of ${limit.toLocaleString("en")} YAML tokens.`;
+      const message = `The file has more than the limit of ${counted(limit, "YAML token")}.`;
       throw pastLimit(
         parser.offset,
         message,
