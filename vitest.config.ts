@@ -7,7 +7,9 @@ export default defineConfig({
     testTimeout: 60_000,
     slowTestThreshold: 15_000,
     hookTimeout: 60_000,
-    maxWorkers: 2,
+    // Files share their processes, so that each library is loaded once. There are more processes than cores, because many tests wait.
+    isolate: false,
+    maxWorkers: 4,
     // Keeps wrangler and Miniflare off the network, and the CLI's output the same everywhere.
     env: {
       WRANGLER_SEND_METRICS: "false",
@@ -18,6 +20,8 @@ export default defineConfig({
       CARDSEAL_MASTER_KEY: "",
       CARDSEAL_ROOT_PASSPHRASE: "",
       GITHUB_ACTIONS: "",
+      // Node would read these certificates at every start, and the quick tests reach only loopback.
+      ...(!process.env.CARDSEAL_TEST_FULL && { NODE_EXTRA_CA_CERTS: "" }),
     },
   },
 });

@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { verifyReceipt } from "../src/client/index.ts";
 import { kidsOf, skill, skillIds } from "./support/cards.ts";
 import { adminCli, backUp } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { folder, ROOT } from "./support/scratch.ts";
 import { digestOf, keyOf, masterKey, Site, sdkVerifies, storedTenant } from "./support/site.ts";
 
@@ -120,7 +121,7 @@ test("a backup that is cut, spliced, altered or under another master key is refu
   expect((await adminCli(target, ["restore", other])).code).toBe(0);
 });
 
-test("a backup of many parts holds every tenant", async () => {
+longTest("a backup of many parts holds every tenant", async () => {
   const source = await Site.start();
   for (let batch = 0; batch < 5; batch++) {
     await source.admin("POST", "/tenants", {

@@ -19,6 +19,7 @@ import {
 } from "./support/cards.ts";
 import { BIN, cli, run, serve } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
+import { IS_FULL, longTest, sized } from "./support/effort.ts";
 import { listen } from "./support/http.ts";
 import { folder, installedFolder, ROOT, skip } from "./support/scratch.ts";
 import { CARD, keyOf, SECRETS, Site } from "./support/site.ts";
@@ -55,12 +56,12 @@ const GREETERS = {
     }),
 };
 
-test.for(Object.keys(GREETERS))(
+test.for(sized(["Express", "Python"], Object.keys(GREETERS)))(
   "the %s example greets the tenant, and refuses a skill that is not on its card",
   async (name, context) => {
     const hasPython =
       name !== "Python" || (await run("/usr/bin/python3", ["-c", "import jwt, uvicorn"])).code === 0;
-    if (!hasPython && !process.env.CARDSEAL_TEST_FULL) skip(context, "uvicorn or PyJWT is not installed");
+    if (!hasPython && !IS_FULL) skip(context, "uvicorn or PyJWT is not installed");
     const cwd = installedFolder();
     cpSync(join(ROOT, "examples/greeter"), cwd, {
       recursive: true,
@@ -211,7 +212,7 @@ export default {
   },
 };`;
 
-test.each([
+longTest.each([
   [
     "wrangler.toml",
     '# mine\nname = "shop"\nmain = "src/index.js" # here\ncompatibility_date = "2026-04-26"\n\n[build]\ncommand = \'echo own\'\n\n[[kv_namespaces]]\nbinding = "MINE"\nid = "1"\n',

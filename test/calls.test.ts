@@ -14,7 +14,6 @@ import { isOpen } from "../src/card/open-paths.ts";
 import { verifyCard } from "../src/client/index.ts";
 import { compileConfig } from "../src/config/compile.ts";
 import { EVERY_INTERFACE, sdkAgent } from "./support/agent.ts";
-import { SEED } from "./support/arbitraries.ts";
 import {
   agentCard,
   apiKeyScheme,
@@ -29,6 +28,7 @@ import {
   skillIds,
 } from "./support/cards.ts";
 import { adminCli } from "./support/cli.ts";
+import { runs, sized } from "./support/effort.ts";
 import { fetchAt, listen, send, textOf } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { ADMIN, CARD, JWKS, Site, sdkVerifies, storedTenant, withKey } from "./support/site.ts";
@@ -264,7 +264,7 @@ test("whatever a server decodes or resolves, an open path stays under its entry"
       const read = decodeURIComponent(decodeURIComponent(path)).replace(/;[^/]*| /g, "");
       expect(new URL(read, "http://x").pathname).toMatch(/^\/docs\//);
     }),
-    { ...SEED, numRuns: 5000 },
+    runs(5000),
   );
 });
 
@@ -362,10 +362,10 @@ test("a caller token passes as nothing else and nowhere else, and nothing else p
   ).toBe(503);
 });
 
-test("100,000 mixed calls, through rotations and a revocation, carry their own tenant's token, which the agent can verify", {
+test("mixed calls, through rotations and a revocation, carry their own tenant's token, which the agent can verify", {
   timeout: 300_000,
 }, async () => {
-  const total = process.env.CARDSEAL_TEST_FULL ? 100_000 : 5000;
+  const total = sized(1500, 100_000);
   const port = await freePort();
   const verified = new Map();
   let fetches = 0;

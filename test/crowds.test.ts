@@ -2,6 +2,7 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../src/base/time.ts";
 import { kidsOf, skill, withTokens } from "./support/cards.ts";
+import { longTest } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { introspectionAt, startProvider } from "./support/provider.ts";
 import { CARD, masterKey, Site, storedTenant, withKey } from "./support/site.ts";
@@ -66,28 +67,33 @@ test("a key that was refused works a second after another isolate has added it",
   expect(await site.whoIs(withKey("t0"), 1)).toBe("t0");
 });
 
-test("500 first-time callers at once share a few calls to the object and one fetch of the provider's keys, and none after a rotation", async () => {
-  const front = await watchedProvider();
-  const site = await front.start({ isolates: 3 });
-  await store(site, 500);
-  const callers = await times(500, (i) => (i % 2 ? withKey(`t${i}`) : front.bearer({ org: `t${i}` })));
-  for (const isolate of [1, 2]) await site.control({ store: 250 }, isolate);
-  const everyone = async () =>
-    expect(await times(500, (i) => site.whoIs(callers[i], 1))).toEqual(callers.map((_, i) => `t${i}`));
-  expect((await costOf(site, 1, everyone)).calls).toBeLessThan(25);
-  expect(front.requests).toEqual(["/.well-known/openid-configuration", "/keys"]);
+longTest(
+  "500 first-time callers at once share a few calls to the object and one fetch of the provider's keys, and none after a rotation",
+  async () => {
+    const front = await watchedProvider();
+    const site = await front.start({ isolates: 3 });
+    await store(site, 500);
+    const callers = await times(500, (i) => (i % 2 ? withKey(`t${i}`) : front.bearer({ org: `t${i}` })));
+    for (const isolate of [1, 2]) await site.control({ store: 250 }, isolate);
+    const everyone = async () =>
+      expect(await times(500, (i) => site.whoIs(callers[i], 1))).toEqual(callers.map((_, i) => `t${i}`));
+    expect((await costOf(site, 1, everyone)).calls).toBeLessThan(25);
+    expect(front.requests).toEqual(["/.well-known/openid-configuration", "/keys"]);
 
-  const publicCards = async () =>
-    expect(distinct(await times(500, async () => (await site.fetch(CARD, { isolate: 2 })).status))).toEqual([
-      200,
+    const publicCards = async () =>
+      expect(distinct(await times(500, async () => (await site.fetch(CARD, { isolate: 2 })).status))).toEqual(
+        [200],
+      );
+    expect((await costOf(site, 2, publicCards)).calls).toBeLessThanOrEqual(2);
+
+    await site.admin("POST", "/keys/revoke-all");
+    await site.advance(30 * SECOND);
+    expect(await costOf(site, 1, everyone)).toEqual({ calls: 1, signatures: 500 });
+    expect(kidsOf((await site.extended("t1", { isolate: 1 })).json)).toEqual([
+      (await site.keys("active")).kid,
     ]);
-  expect((await costOf(site, 2, publicCards)).calls).toBeLessThanOrEqual(2);
-
-  await site.admin("POST", "/keys/revoke-all");
-  await site.advance(30 * SECOND);
-  expect(await costOf(site, 1, everyone)).toEqual({ calls: 1, signatures: 500 });
-  expect(kidsOf((await site.extended("t1", { isolate: 1 })).json)).toEqual([(await site.keys("active")).kid]);
-});
+  },
+);
 
 test("a write to one tenant leaves the others in memory, even across a restart of the object", async () => {
   const site = await Site.start(undefined, { isolates: 2 });
@@ -100,7 +106,7 @@ test("a write to one tenant leaves the others in memory, even across a restart o
   expect(await costOf(site, 1, everyone)).toEqual({ calls: 2, signatures: 1 });
 });
 
-test("an isolate that is too far behind drops everything", async () => {
+longTest("an isolate that is too far behind drops everything", async () => {
   const site = await Site.start(undefined, { isolates: 2 });
   await store(site, 1);
   expect(await site.whoIs(withKey("t0"), 1)).toBe("t0");
@@ -119,24 +125,27 @@ test("large tenants that do not fit in one answer are all served", async () => {
   );
 });
 
-test("a full isolate turns new callers away with a true Retry-After, and serves the known ones and the public card", async () => {
-  const site = await Site.start();
-  await site.extended("acme");
-  await site.control({ store: "hang" });
-  // Each of these holds 64 KB while it waits.
-  const heavy = (i) => site.rpc({ params: { padding: "x".repeat(64_000) } }, withKey(`new-${i}`));
-  const crowd = times(600, heavy);
-  await expect.poll(() => site.logs).toContain('"status":429');
-  expect((await site.fetch(CARD)).status).toBe(200);
-  expect(await site.whoIs(withKey("acme"))).toBe("acme");
-  const answers = await crowd;
-  expect(
-    distinct(answers.map(({ status, headers }) => `${status} ${headers["retry-after"]}`)).sort(),
-  ).toEqual(["429 1", "503 5"]);
-  await site.control({ store: null });
-  await site.advance(5 * SECOND);
-  expect(await site.whoIs(withKey("globex"))).toBe("globex");
-});
+longTest(
+  "a full isolate turns new callers away with a true Retry-After, and serves the known ones and the public card",
+  async () => {
+    const site = await Site.start();
+    await site.extended("acme");
+    await site.control({ store: "hang" });
+    // Each of these holds 64 KB while it waits.
+    const heavy = (i) => site.rpc({ params: { padding: "x".repeat(64_000) } }, withKey(`new-${i}`));
+    const crowd = times(600, heavy);
+    await expect.poll(() => site.logs).toContain('"status":429');
+    expect((await site.fetch(CARD)).status).toBe(200);
+    expect(await site.whoIs(withKey("acme"))).toBe("acme");
+    const answers = await crowd;
+    expect(
+      distinct(answers.map(({ status, headers }) => `${status} ${headers["retry-after"]}`)).sort(),
+    ).toEqual(["429 1", "503 5"]);
+    await site.control({ store: null });
+    await site.advance(5 * SECOND);
+    expect(await site.whoIs(withKey("globex"))).toBe("globex");
+  },
+);
 
 describe("the identity provider", () => {
   test("may hang without holding up callers who have API keys", async () => {
@@ -215,7 +224,7 @@ describe("the identity provider", () => {
     expect(await site.whoIs(await front.bearer())).toBe(401);
   });
 
-  test("holds up only so many callers while it introspects, however few their tokens", async () => {
+  longTest("holds up only so many callers while it introspects, however few their tokens", async () => {
     const { url } = await listen(() => {});
     const auth = introspectionAt(url);
     const site = await Site.start(withTokens(auth), { env: { S: "secret" } });

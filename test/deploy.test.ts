@@ -13,6 +13,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { card, oldCard } from "./support/cards.ts";
 import { cli, run } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
+import { IS_FULL } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { CARD, JWKS, SECRETS, sdkVerifies } from "./support/site.ts";
@@ -43,7 +44,7 @@ test("the bundle that wrangler writes for this repository serves a signed card, 
   ]).toEqual([true, 401]);
 });
 
-describe("wrangler deploy, against a mock of Cloudflare's API", () => {
+describe.runIf(IS_FULL)("wrangler deploy, against a mock of Cloudflare's API", () => {
   async function project(...flags) {
     const [cwd, api] = [installedFolder(), await mockCloudflare()];
     api.name = "agent-cardseal-dev-card";

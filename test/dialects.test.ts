@@ -5,8 +5,9 @@ import { expect, test } from "vitest";
 import { hybridOf } from "../src/card/hybrid.ts";
 import { readCard } from "../src/card/read/read.ts";
 import { payloadOf, payloadsToSign } from "../src/signing/dialects.ts";
-import { anyCard, SEED } from "./support/arbitraries.ts";
+import { anyCard } from "./support/arbitraries.ts";
 import { card, withParams } from "./support/cards.ts";
+import { runs } from "./support/effort.ts";
 import vectors from "./vectors/dialects.json";
 
 test.each(vectors.cases)(
@@ -30,7 +31,7 @@ test("for any card, the pruned payload is the JS SDK's, and every dialect gets a
       expect(payloadsToSign(form)).toEqual([...new Set(dialects.map((dialect) => payloadOf(form, dialect)))]);
     }
   });
-  fc.assert(property, { ...SEED, numRuns: 1000 });
+  fc.assert(property, runs(1000));
 });
 
 test("a plain card needs one signature, and Café with an emoji key two", () => {

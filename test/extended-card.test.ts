@@ -77,7 +77,7 @@ describe("an agent with every binding", () => {
       (await site.extended("globex", conditional)).status,
       (await site.extended("nobody", conditional)).status,
     ]).toEqual([200, 401]);
-    expect(await (await site.kv()).get("publication")).not.toContain("for-acme");
+    expect(await site.kvCopy()).not.toContain("for-acme");
   });
 
   test("gives the same 403 for another tenant's name and for nobody's", async () => {

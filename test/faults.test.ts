@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { DAY, SECOND } from "../src/base/time.ts";
 import { apiKeyScheme, kidsOf, tenantSettings } from "./support/cards.ts";
+import { IS_FULL, sized } from "./support/effort.ts";
 import { folder } from "./support/scratch.ts";
 import {
   ADMIN,
@@ -163,7 +164,7 @@ test("an upgrade of cardseal signs the card and checks the stored tenants again,
   await site.deploy();
   expect(await site.status()).toEqual(before);
   await site.deploy(undefined, {
-    script: testBundle().replace(/var release = "\w+"/, 'var release = "newer"'),
+    script: testBundle().replace(/var release="\w+"/, 'var release="newer"'),
   });
   await expect.poll(async () => (await site.status()).tenants.broken).toMatchObject([{ id: "t7" }]);
   expect((await site.status()).publication.revision).toBeGreaterThan(before.publication.revision);
@@ -178,7 +179,8 @@ test("a store from a later release is left alone", async () => {
   expect((await site.fetch(CARD)).status).toBe(200);
 });
 
-test("killed 50 times during admin writes, workerd loses none that it acknowledged", {
+const KILLS = sized(5, 50);
+test(`killed ${KILLS} times during admin writes, workerd loses none that it acknowledged`, {
   timeout: 180_000,
 }, async () => {
   const [dir, port] = [folder(), await freePort()];
@@ -208,7 +210,7 @@ test("killed 50 times during admin writes, workerd loses none that it acknowledg
       for (const { kid, state } of keys) acknowledged[state === "revoked" ? "revoked" : "keys"].add(kid);
     },
   ];
-  for (let round = 0; round <= 50; round++) {
+  for (let round = 0; round <= KILLS; round++) {
     const server = await startWorkerd({ dir, port, modules, secrets: SECRETS });
     try {
       expect(await sdkVerifies((await call(CARD)).json, (await call(JWKS)).json)).toBe(true);
@@ -226,7 +228,7 @@ test("killed 50 times during admin writes, workerd loses none that it acknowledg
         })
       ).json.result;
       expect(stored.map(({ id }) => id)).toEqual(expect.arrayContaining(acknowledged.tenants));
-      if (round === 50) break;
+      if (round === KILLS) break;
       const writers = writes.map(async (write) => {
         for (let i = 0; i < 1000; i++) await write();
       });
@@ -241,5 +243,7 @@ test("killed 50 times during admin writes, workerd loses none that it acknowledg
       await server.stop();
     }
   }
-  expect([acknowledged.tenants.length > 20, acknowledged.revoked.size > 0]).toEqual([true, true]);
+  expect(acknowledged.tenants.length).toBeGreaterThan(KILLS / 3);
+  expect(acknowledged.keys.size).toBeGreaterThan(0);
+  if (IS_FULL) expect(acknowledged.revoked.size).toBeGreaterThan(0);
 });

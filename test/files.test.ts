@@ -8,9 +8,10 @@ import { place } from "../src/cli/files/placed.ts";
 import { loadProject } from "../src/cli/files/project.ts";
 import { parseSource, readSource } from "../src/cli/files/read.ts";
 import { readTenants } from "../src/cli/files/tenant-file.ts";
-import { anyCard, mutated, SEED } from "./support/arbitraries.ts";
+import { anyCard, mutated } from "./support/arbitraries.ts";
 import { card, ORIGIN, oauthScheme, skill, tenantSettings, withParams } from "./support/cards.ts";
 import { BIN, cli, run } from "./support/cli.ts";
+import { runs } from "./support/effort.ts";
 import { folder } from "./support/scratch.ts";
 import { storedTenant } from "./support/site.ts";
 
@@ -207,7 +208,7 @@ describe("a reader gives findings and never throws", () => {
       const { card: result, findings } = await read(name, text);
       expectSound(result, findings);
     });
-    await fc.assert(property, { ...SEED, numRuns: 600 });
+    await fc.assert(property, runs(600));
   });
 
   test("on mutated configs and tenant files", async () => {
@@ -218,7 +219,7 @@ describe("a reader gives findings and never throws", () => {
       readTenants({ ...source, value: source.value?.tenants ?? source.value }, new Set(), report);
       expect(place(source, report.findings).length).toBeGreaterThanOrEqual(report.findings.length);
     });
-    await fc.assert(property, { ...SEED, numRuns: 1200 });
+    await fc.assert(property, runs(1200));
   });
 });
 

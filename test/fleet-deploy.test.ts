@@ -7,6 +7,7 @@ import { createResolver } from "../src/client/index.ts";
 import { agentCard, card, fleetSettings, ORIGIN, oldCard, skill, skillIds } from "./support/cards.ts";
 import { cli, run, serve } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
+import { longTest } from "./support/effort.ts";
 import { fetchAt, listen, send } from "./support/http.ts";
 import { samplesOf } from "./support/manual.ts";
 import { releasedClient } from "./support/released.ts";
@@ -20,104 +21,111 @@ const wrangler = (cwd, args, env) =>
 const pasteOf = async (cwd, ...flags) =>
   (await cli(["build", "--json", ...flags], { cwd })).json().findings.find(({ paste }) => paste)?.paste;
 
-test("twelve agents in two environments take one config, two Workers and four secrets", {
-  timeout: 120_000,
-}, async (context) => {
-  const released = await releasedClient(context);
-  const names = Array.from({ length: 12 }, (_, i) => `desk${i}`);
-  const ownHosts = names.slice(9);
-  const urlOf = (name, zone) =>
-    ownHosts.includes(name) ? `https://${name}.${zone}` : `https://agent.${zone}/${name}`;
-  const cwd = installedFolder();
-  await cli(["init", "--url", ORIGIN, "--agent", "desk0"], { cwd });
-  const settings = fleetSettings({ tenants: {}, profiles: {} });
-  settings.agents = Object.fromEntries(
-    names.map((name) => [
-      name,
-      { ...(ownHosts.includes(name) && { url: urlOf(name, "cardseal.dev") }), card: `agents/${name}.json` },
-    ]),
-  );
-  const moved = Object.fromEntries(
-    ownHosts.map((name) => [name, { url: urlOf(name, "staging.cardseal.dev") }]),
-  );
-  settings.environments = { staging: { url: "https://agent.staging.cardseal.dev", agents: moved } };
-  writeFileSync(join(cwd, "cardseal.yaml"), stringify(settings));
-  for (const name of names)
+longTest(
+  "twelve agents in two environments take one config, two Workers and four secrets",
+  {
+    timeout: 120_000,
+  },
+  async (context) => {
+    const released = await releasedClient(context);
+    const names = Array.from({ length: 12 }, (_, i) => `desk${i}`);
+    const ownHosts = names.slice(9);
+    const urlOf = (name, zone) =>
+      ownHosts.includes(name) ? `https://${name}.${zone}` : `https://agent.${zone}/${name}`;
+    const cwd = installedFolder();
+    await cli(["init", "--url", ORIGIN, "--agent", "desk0"], { cwd });
+    const settings = fleetSettings({ tenants: {}, profiles: {} });
+    settings.agents = Object.fromEntries(
+      names.map((name) => [
+        name,
+        { ...(ownHosts.includes(name) && { url: urlOf(name, "cardseal.dev") }), card: `agents/${name}.json` },
+      ]),
+    );
+    const moved = Object.fromEntries(
+      ownHosts.map((name) => [name, { url: urlOf(name, "staging.cardseal.dev") }]),
+    );
+    settings.environments = { staging: { url: "https://agent.staging.cardseal.dev", agents: moved } };
+    writeFileSync(join(cwd, "cardseal.yaml"), stringify(settings));
+    for (const name of names)
+      writeFileSync(
+        join(cwd, `agents/${name}.json`),
+        JSON.stringify(agentCard(name, urlOf(name, "cardseal.dev"))),
+      );
+
+    // Each build fails first, and passes once its lines are pasted.
+    const toml = join(cwd, "wrangler.toml");
     writeFileSync(
-      join(cwd, `agents/${name}.json`),
-      JSON.stringify(agentCard(name, urlOf(name, "cardseal.dev"))),
+      toml,
+      read(toml).replace("routes = [\n", `routes = [\n${(await pasteOf(cwd)).join("\n")}\n`),
     );
+    appendFileSync(toml, `\n${(await pasteOf(cwd, "--env", "staging")).join("\n")}\n`);
 
-  // Each build fails first, and passes once its lines are pasted.
-  const toml = join(cwd, "wrangler.toml");
-  writeFileSync(toml, read(toml).replace("routes = [\n", `routes = [\n${(await pasteOf(cwd)).join("\n")}\n`));
-  appendFileSync(toml, `\n${(await pasteOf(cwd, "--env", "staging")).join("\n")}\n`);
-
-  const allSecrets = new Set();
-  for (const [zone, flags, suffix] of [
-    ["cardseal.dev", [], ""],
-    ["staging.cardseal.dev", ["--env", "staging"], ".staging"],
-  ]) {
-    const api = await mockCloudflare();
-    await cli(["secrets", ...flags], { cwd });
-    const deployed = await wrangler(
-      cwd,
-      ["deploy", ...flags, "--secrets-file", `keys/secrets${suffix}.json`],
-      api.env,
-    );
-    expect(deployed.code, deployed.all).toBe(0);
-    expect(api.uploads).toHaveLength(1);
-    const [{ script, bindings }] = api.uploads;
-    const secrets = Object.fromEntries(
-      bindings.filter(({ type }) => type === "secret_text").map(({ name, text }) => [name, text]),
-    );
-    for (const text of Object.values(secrets)) allSecrets.add(text);
-    const port = await freePort();
-    onTestFinished(
-      (await startWorkerd({ dir: folder(), port, modules: { "worker.js": script }, secrets })).stop,
-    );
-    // As on Cloudflare, only what the deployed routes cover reaches the Worker.
-    const reach = fetchAt(port);
-    const fetch = (input, init) => {
-      const url = String(input.url ?? input).replace("https://", "");
-      const isRouted = api.routes.some(({ pattern }) => url.startsWith(pattern.replace(/\*$/, "")));
-      return isRouted ? reach(input, init) : new Response("the origin", { status: 404 });
-    };
-    const put = await fetch(`https://agent.${zone}/_admin/tenants/acme`, {
-      method: "PUT",
-      headers: { authorization: `Bearer ${secrets.CARDSEAL_ADMIN_TOKEN}` },
-      body: JSON.stringify(storedTenant("acme")),
-    });
-    expect(put.status).toBe(200);
-
-    const entries = await createResolver({ fetch }).list(`https://agent.${zone}`);
-    expect(entries.map(({ url }) => url)).toEqual(names.map((name) => urlOf(name, zone) + CARD));
-    for (const [i, { url }] of entries.entries()) {
-      const base = urlOf(names[i], zone);
-      const open = await createResolver({ fetch }).resolve(url);
-      expect(open.card.supportedInterfaces[0].url).toBe(`${base}/a2a`);
-      const factory = new ClientFactory({
-        cardResolver: new DefaultAgentCardResolver({ fetchImpl: fetch }),
-        transports: [new JsonRpcTransportFactory({ fetchImpl: reach })],
+    const allSecrets = new Set();
+    for (const [zone, flags, suffix] of [
+      ["cardseal.dev", [], ""],
+      ["staging.cardseal.dev", ["--env", "staging"], ".staging"],
+    ]) {
+      const api = await mockCloudflare();
+      await cli(["secrets", ...flags], { cwd });
+      const deployed = await wrangler(
+        cwd,
+        ["deploy", ...flags, "--secrets-file", `keys/secrets${suffix}.json`],
+        api.env,
+      );
+      expect(deployed.code, deployed.all).toBe(0);
+      expect(api.uploads).toHaveLength(1);
+      const [{ script, bindings }] = api.uploads;
+      const secrets = Object.fromEntries(
+        bindings.filter(({ type }) => type === "secret_text").map(({ name, text }) => [name, text]),
+      );
+      for (const text of Object.values(secrets)) allSecrets.add(text);
+      const port = await freePort();
+      onTestFinished(
+        (await startWorkerd({ dir: folder(), port, modules: { "worker.js": script }, secrets })).stop,
+      );
+      // As on Cloudflare, only what the deployed routes cover reaches the Worker.
+      const reach = fetchAt(port);
+      const fetch = (input, init) => {
+        const url = String(input.url ?? input).replace("https://", "");
+        const isRouted = api.routes.some(({ pattern }) => url.startsWith(pattern.replace(/\*$/, "")));
+        return isRouted ? reach(input, init) : new Response("the origin", { status: 404 });
+      };
+      const put = await fetch(`https://agent.${zone}/_admin/tenants/acme`, {
+        method: "PUT",
+        headers: { authorization: `Bearer ${secrets.CARDSEAL_ADMIN_TOKEN}` },
+        body: JSON.stringify(storedTenant("acme")),
       });
-      for (const path of ["", undefined]) {
-        const client = await factory.createFromUrl(url, path);
-        expect(skillIds(await client.getAgentCard({ serviceParameters: withKey("acme") }))).toEqual([
-          `of-${names[i]}`,
-        ]);
+      expect(put.status).toBe(200);
+
+      const entries = await createResolver({ fetch }).list(`https://agent.${zone}`);
+      expect(entries.map(({ url }) => url)).toEqual(names.map((name) => urlOf(name, zone) + CARD));
+      for (const [i, { url }] of entries.entries()) {
+        const base = urlOf(names[i], zone);
+        const open = await createResolver({ fetch }).resolve(url);
+        expect(open.card.supportedInterfaces[0].url).toBe(`${base}/a2a`);
+        const factory = new ClientFactory({
+          cardResolver: new DefaultAgentCardResolver({ fetchImpl: fetch }),
+          transports: [new JsonRpcTransportFactory({ fetchImpl: reach })],
+        });
+        for (const path of ["", undefined]) {
+          const client = await factory.createFromUrl(url, path);
+          expect(skillIds(await client.getAgentCard({ serviceParameters: withKey("acme") }))).toEqual([
+            `of-${names[i]}`,
+          ]);
+        }
+        const old = released.createResolver({ fetch: reach });
+        expect((await old.resolve(url)).card).toEqual(open.card);
+        expect((await old.extended(base, { tenant: "acme", headers: withKey("acme") })).tenant).toBe("acme");
       }
-      const old = released.createResolver({ fetch: reach });
-      expect((await old.resolve(url)).card).toEqual(open.card);
-      expect((await old.extended(base, { tenant: "acme", headers: withKey("acme") })).tenant).toBe("acme");
+      const onAgentsHost = await reach(`https://desk11.${zone}/_admin/status`, {
+        headers: { authorization: `Bearer ${secrets.CARDSEAL_ADMIN_TOKEN}` },
+      });
+      expect(onAgentsHost.status).toBe(404);
     }
-    const onAgentsHost = await reach(`https://desk11.${zone}/_admin/status`, {
-      headers: { authorization: `Bearer ${secrets.CARDSEAL_ADMIN_TOKEN}` },
-    });
-    expect(onAgentsHost.status).toBe(404);
-  }
-  expect(allSecrets.size).toBe(4);
-  expect(readdirSync(join(cwd, "agents"))).toHaveLength(12);
-});
+    expect(allSecrets.size).toBe(4);
+    expect(readdirSync(join(cwd, "agents"))).toHaveLength(12);
+  },
+);
 
 test("a wrangler environment that would build production's cards stops the build", async () => {
   const cwd = folder();

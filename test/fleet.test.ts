@@ -14,7 +14,6 @@ import {
   verifyReceipt,
 } from "../src/client/index.ts";
 import { sdkAgent } from "./support/agent.ts";
-import { SEED } from "./support/arbitraries.ts";
 import {
   agentCard,
   apiKeyScheme,
@@ -30,6 +29,7 @@ import {
   tenantSettings,
 } from "./support/cards.ts";
 import { adminCli, applyFile, backUp, cli } from "./support/cli.ts";
+import { runs } from "./support/effort.ts";
 import { fetchAt, listen, send } from "./support/http.ts";
 import { folder, ROOT } from "./support/scratch.ts";
 import { CARD, JWKS, keyOf, Site, storedTenant, withKey } from "./support/site.ts";
@@ -240,7 +240,7 @@ test("under load across agents, hosts and tenants, and through rotations, each c
     way: fc.nat(2),
     isolate: fc.nat(1),
   });
-  const calls = fc.sample(any, { numRuns: 6000, ...SEED });
+  const calls = fc.sample(any, runs(6000));
   const wrong = [];
   async function work() {
     for (let call = calls.pop(); call; call = calls.pop()) {
@@ -317,7 +317,7 @@ test("no anonymous answer gives a private agent away, and its tenants verify its
       ])
         answers.push(await site.fetch(start + end || "/", init));
   expect(JSON.stringify(answers)).not.toMatch(/hush|payroll/i);
-  expect(await vi.waitUntil(async () => (await site.kv()).get("publication"))).not.toMatch(/hush|payroll/i);
+  expect(await vi.waitUntil(async () => site.kvCopy())).not.toMatch(/hush|payroll/i);
 
   const [url, headers] = [`${site.url}/payroll/`, withKey("acme")];
   const own = await site.fetch(`/payroll${CARD}`, { headers });
@@ -514,10 +514,7 @@ test("a store of 0.1.0 gains a second agent, with no change for the first one's 
   );
   expect((await site.admin("GET", "/history")).json.history.at(-1)).toEqual(history.at(-1));
   await vi.waitUntil(async () => !(await site.status()).fallbackPending);
-  expect(
-    JSON.parse(await (await site.kv()).get("publication")),
-    "as 0.1.0 reads it after a rollback",
-  ).toMatchObject({
+  expect(JSON.parse(await site.kvCopy()), "as 0.1.0 reads it after a rollback").toMatchObject({
     format: 1,
     modifiedAt: expect.any(Number),
     documents: { card: { body: before[0], etag: before[1] }, jwks: { body: before[4] }, keyHistory: {} },

@@ -6,8 +6,8 @@ import { advance, COLD } from "../src/worker/memory/freshness.ts";
 import { Gate } from "../src/worker/memory/gate.ts";
 import { Replica } from "../src/worker/memory/replica.ts";
 import { Outage } from "../src/worker/outage.ts";
-import { SEED } from "./support/arbitraries.ts";
 import { tenantSettings } from "./support/cards.ts";
+import { runs, sized } from "./support/effort.ts";
 import { configModule, digestOf, masterKey } from "./support/site.ts";
 
 const BOUND = 30 * SECOND;
@@ -222,8 +222,8 @@ test("whatever happens to calls and requests, nothing outdated is served past th
       served += world.served;
     },
   );
-  await fc.assert(property, { ...SEED, numRuns: 500 });
-  expect(served).toBeGreaterThan(5000);
+  await fc.assert(property, runs(500, 100));
+  expect(served).toBeGreaterThan(sized(1000, 5000));
 });
 
 test("an answer that a later one has overtaken changes nothing", () => {

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { DAY, HOUR, SECOND } from "../src/base/time.ts";
 import { headersOf, skill, tenantSettings, withTokens } from "./support/cards.ts";
 import { adminCli, applyFile, backUp } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { folder } from "./support/scratch.ts";
@@ -11,136 +12,142 @@ import { freePort } from "./support/workerd.js";
 const contentOf = ({ signatures: _, ...card }) => card;
 const query = async (site, sql) => (await site.control({ call: ["query", sql] })).result;
 
-test("after a year of business, history gives every card that each customer was really served, also from a backup", {
-  timeout: 120_000,
-}, async () => {
-  const provider = await startProvider();
-  onTestFinished(provider.stop);
-  const settings = withTokens(provider.auth, {
-    profiles: {
-      pro: { card: { description: "Quotes at {tenant.vars.company}'s own rates.", skills: [skill("bulk")] } },
-      beta: { claims: { beta: true }, card: { skills: [skill("beta")] } },
-    },
-    tenants: { acme: { card: { skills: [skill("for-acme")] } } },
-  });
-  const site = await Site.start(settings);
-  const IDS = ["acme", "north", "south", "west"];
-  const put = (id, more) =>
-    site.admin("PUT", `/tenants/${id}`, storedTenant(id, { vars: { company: id }, ...more }));
-  const patch = (id, body) => site.admin("PATCH", `/tenants/${id}`, body);
-  const cli = async (...words) => expect(await adminCli(site, words)).toMatchObject({ code: 0 });
-  const deploy = (edit) => {
-    edit(settings);
-    return site.deploy(settings);
-  };
-  let beforePrune;
-  const year = [
-    () => put("north"),
-    () => put("south", { profiles: ["pro"], card: { skills: [skill("for-south")] } }),
-    () => patch("north", { profiles: ["pro"] }),
-    () => cli("tenants", "suspend", "south"),
-    () => deploy(({ profiles }) => profiles.pro.card.skills.push(skill("rush"))),
-    () => cli("tenants", "resume", "south"),
-    () =>
-      deploy(
-        ({ tenants, card }) =>
-          Object.assign(tenants.acme, { profiles: ["pro"], vars: { company: "Acme" } }) &&
-          Object.assign(card, { version: "1.1.0" }),
-      ),
-    () => patch("north", { vars: { company: "North & Sons" } }),
-    async () => {
-      beforePrune = site.now.toISOString();
-      await site.advance(SECOND);
-      await applyFile(site, "t.yaml", { west: storedTenant("west") }, "--prune", "--yes");
-    },
-    () => cli("tenants", "revert", "--to", beforePrune, "--yes"),
-    () => deploy(({ profiles }) => Object.assign(profiles.beta.card, { skills: [skill("gamma")] })),
-    () => deploy((all) => Object.assign(all, { tenants: {} })),
-    () => site.admin("DELETE", "/tenants/north"),
-  ];
-  const served = [];
-  for (const event of year) {
-    await event();
-    await site.advance(HOUR);
-    for (const id of IDS) {
-      const token = await provider.bearer({ org: id, beta: true, exp: site.now / 1000 + 60 });
-      const [byKey, byToken] = [
-        await site.extended(id),
-        await site.fetch("/extendedAgentCard", { headers: token }),
-      ];
-      served.push({ id, at: site.now.toISOString(), byKey, byToken });
-    }
-    await site.advance(28 * DAY);
-  }
-  const statusesAfter = (event) => served.slice(event * 4, event * 4 + 4).map(({ byKey }) => byKey.status);
-  expect([3, 8, 9].map(statusesAfter)).toEqual([
-    [200, 200, 403, 401],
-    [200, 401, 401, 200],
-    [200, 200, 200, 401],
-  ]);
-
-  const restored = await Site.start(settings, { publicPort: site.ports[0] });
-  await restored.advance(site.clock);
-  expect(
-    await adminCli({ url: `http://127.0.0.1:${restored.ports[0]}` }, ["restore", await backUp(site)]),
-  ).toMatchObject({ code: 0 });
-  for (const store of [site, restored]) {
-    for (const { id, at, byKey, byToken } of served) {
-      const ask = async (more = "") =>
-        (await store.admin("GET", `/tenants/${id}/history/card?at=${at}${more}`)).json;
-      const { history } = (await store.admin("GET", `/tenants/${id}/history`)).json;
-      const period = history.find(({ from, until }) => from <= at && (until === null || at < until));
-      if (byKey.status !== 200) {
-        expect(await ask(), `${id} at ${at}`).toMatchObject({
-          card: null,
-          state: byKey.status === 403 ? "suspended" : expect.stringMatching(/absent|deleted/),
-        });
-        expect(period?.digest ?? null).toBeNull();
-        continue;
-      }
-      const digest = headersOf(byKey.json)[0]["card#S256"];
-      expect(await ask(), `${id} at ${at}`).toEqual({
-        state: "served",
-        profiles: expect.any(Array),
-        card: contentOf(byKey.json),
-        digest,
-        byToken: [{ profile: "beta", claims: { beta: [true] } }],
-      });
-      expect((await ask("&profiles=beta")).card).toEqual(contentOf(byToken.json));
-      expect([period.digest, site.logs]).toEqual([
-        digest,
-        expect.stringContaining(
-          `{"event":"card.issued","agent":"default","tenant":"${id}","digest":"${digest}","version":"1.0","client":"node"}`,
+longTest(
+  "after a year of business, history gives every card that each customer was really served, also from a backup",
+  {
+    timeout: 120_000,
+  },
+  async () => {
+    const provider = await startProvider();
+    onTestFinished(provider.stop);
+    const settings = withTokens(provider.auth, {
+      profiles: {
+        pro: {
+          card: { description: "Quotes at {tenant.vars.company}'s own rates.", skills: [skill("bulk")] },
+        },
+        beta: { claims: { beta: true }, card: { skills: [skill("beta")] } },
+      },
+      tenants: { acme: { card: { skills: [skill("for-acme")] } } },
+    });
+    const site = await Site.start(settings);
+    const IDS = ["acme", "north", "south", "west"];
+    const put = (id, more) =>
+      site.admin("PUT", `/tenants/${id}`, storedTenant(id, { vars: { company: id }, ...more }));
+    const patch = (id, body) => site.admin("PATCH", `/tenants/${id}`, body);
+    const cli = async (...words) => expect(await adminCli(site, words)).toMatchObject({ code: 0 });
+    const deploy = (edit) => {
+      edit(settings);
+      return site.deploy(settings);
+    };
+    let beforePrune;
+    const year = [
+      () => put("north"),
+      () => put("south", { profiles: ["pro"], card: { skills: [skill("for-south")] } }),
+      () => patch("north", { profiles: ["pro"] }),
+      () => cli("tenants", "suspend", "south"),
+      () => deploy(({ profiles }) => profiles.pro.card.skills.push(skill("rush"))),
+      () => cli("tenants", "resume", "south"),
+      () =>
+        deploy(
+          ({ tenants, card }) =>
+            Object.assign(tenants.acme, { profiles: ["pro"], vars: { company: "Acme" } }) &&
+            Object.assign(card, { version: "1.1.0" }),
         ),
-      ]);
+      () => patch("north", { vars: { company: "North & Sons" } }),
+      async () => {
+        beforePrune = site.now.toISOString();
+        await site.advance(SECOND);
+        await applyFile(site, "t.yaml", { west: storedTenant("west") }, "--prune", "--yes");
+      },
+      () => cli("tenants", "revert", "--to", beforePrune, "--yes"),
+      () => deploy(({ profiles }) => Object.assign(profiles.beta.card, { skills: [skill("gamma")] })),
+      () => deploy((all) => Object.assign(all, { tenants: {} })),
+      () => site.admin("DELETE", "/tenants/north"),
+    ];
+    const served = [];
+    for (const event of year) {
+      await event();
+      await site.advance(HOUR);
+      for (const id of IDS) {
+        const token = await provider.bearer({ org: id, beta: true, exp: site.now / 1000 + 60 });
+        const [byKey, byToken] = [
+          await site.extended(id),
+          await site.fetch("/extendedAgentCard", { headers: token }),
+        ];
+        served.push({ id, at: site.now.toISOString(), byKey, byToken });
+      }
+      await site.advance(28 * DAY);
     }
-  }
+    const statusesAfter = (event) => served.slice(event * 4, event * 4 + 4).map(({ byKey }) => byKey.status);
+    expect([3, 8, 9].map(statusesAfter)).toEqual([
+      [200, 200, 403, 401],
+      [200, 401, 401, 200],
+      [200, 200, 200, 401],
+    ]);
 
-  const { history } = (await adminCli(site, ["history", "--tenant", "south", "--json"])).json();
-  const paged = [];
-  for (let cursor = ""; cursor !== null; ) {
-    const { json } = await site.admin(
-      "GET",
-      `/tenants/south/history?limit=2${cursor && `&cursor=${cursor}`}`,
+    const restored = await Site.start(settings, { publicPort: site.ports[0] });
+    await restored.advance(site.clock);
+    expect(
+      await adminCli({ url: `http://127.0.0.1:${restored.ports[0]}` }, ["restore", await backUp(site)]),
+    ).toMatchObject({ code: 0 });
+    for (const store of [site, restored]) {
+      for (const { id, at, byKey, byToken } of served) {
+        const ask = async (more = "") =>
+          (await store.admin("GET", `/tenants/${id}/history/card?at=${at}${more}`)).json;
+        const { history } = (await store.admin("GET", `/tenants/${id}/history`)).json;
+        const period = history.find(({ from, until }) => from <= at && (until === null || at < until));
+        if (byKey.status !== 200) {
+          expect(await ask(), `${id} at ${at}`).toMatchObject({
+            card: null,
+            state: byKey.status === 403 ? "suspended" : expect.stringMatching(/absent|deleted/),
+          });
+          expect(period?.digest ?? null).toBeNull();
+          continue;
+        }
+        const digest = headersOf(byKey.json)[0]["card#S256"];
+        expect(await ask(), `${id} at ${at}`).toEqual({
+          state: "served",
+          profiles: expect.any(Array),
+          card: contentOf(byKey.json),
+          digest,
+          byToken: [{ profile: "beta", claims: { beta: [true] } }],
+        });
+        expect((await ask("&profiles=beta")).card).toEqual(contentOf(byToken.json));
+        expect([period.digest, site.logs]).toEqual([
+          digest,
+          expect.stringContaining(
+            `{"event":"card.issued","agent":"default","tenant":"${id}","digest":"${digest}","version":"1.0","client":"node"}`,
+          ),
+        ]);
+      }
+    }
+
+    const { history } = (await adminCli(site, ["history", "--tenant", "south", "--json"])).json();
+    const paged = [];
+    for (let cursor = ""; cursor !== null; ) {
+      const { json } = await site.admin(
+        "GET",
+        `/tenants/south/history?limit=2${cursor && `&cursor=${cursor}`}`,
+      );
+      paged.push(...json.history);
+      cursor = json.next;
+    }
+    expect([history.map(({ state }) => state).join(), paged]).toEqual([
+      "served,served,deleted,served,served,suspended,served",
+      history,
+    ]);
+    expect((await adminCli(site, ["history", "--tenant", "south"])).stdout).toMatch(
+      /to now: the card .*profiles +pro.*by its token +beta.*Removed the skill "beta"/s,
     );
-    paged.push(...json.history);
-    cursor = json.next;
-  }
-  expect([history.map(({ state }) => state).join(), paged]).toEqual([
-    "served,served,deleted,served,served,suspended,served",
-    history,
-  ]);
-  expect((await adminCli(site, ["history", "--tenant", "south"])).stdout).toMatch(
-    /to now: the card .*profiles +pro.*by its token +beta.*Removed the skill "beta"/s,
-  );
-  expect((await adminCli(site, ["audit", "--tenant", "north"])).stdout).toMatch(
-    /tenant.delete.*tenants.revert.*tenants.apply.*vars: \{"company":"north"\} -> \{"company":"North & Sons"\}.*profiles: none -> \[pro\]/s,
-  );
-  const audit = (await adminCli(site, ["audit", "--limit", "1000"])).stdout;
-  expect(audit).toMatch(/config.deploy .*Profile "pro": Changed. Added the skill "rush"/);
-  expect(audit).toMatch(/tenant.patch +id=south +disabled: none -> true/);
-  expect((await site.admin("GET", "/audit?limit=1000")).text).not.toContain(digestOf(keyOf("north")));
-});
+    expect((await adminCli(site, ["audit", "--tenant", "north"])).stdout).toMatch(
+      /tenant.delete.*tenants.revert.*tenants.apply.*vars: \{"company":"north"\} -> \{"company":"North & Sons"\}.*profiles: none -> \[pro\]/s,
+    );
+    const audit = (await adminCli(site, ["audit", "--limit", "1000"])).stdout;
+    expect(audit).toMatch(/config.deploy .*Profile "pro": Changed. Added the skill "rush"/);
+    expect(audit).toMatch(/tenant.patch +id=south +disabled: none -> true/);
+    expect((await site.admin("GET", "/audit?limit=1000")).text).not.toContain(digestOf(keyOf("north")));
+  },
+);
 
 test("a revert names what it does, asks first, keeps a revoked key revoked, and can be undone", async () => {
   const site = await Site.start();

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../src/base/time.ts";
 import { isPublished, maxAgeAt, nextDuty, signingKeys } from "../src/keys/ring.ts";
 import { advance } from "../src/keys/transitions.ts";
-import { SEED } from "./support/arbitraries.ts";
+import { runs, sized } from "./support/effort.ts";
 
 const anyPolicy = fc
   .record({
@@ -156,7 +156,7 @@ class World {
   }
 }
 
-test("through thousands of histories no caching verifier fails, no expired card is served and no revoked key returns", async () => {
+test("through random histories no caching verifier fails, no expired card is served and no revoked key returns", async () => {
   let checks = 0;
   const property = fc.asyncProperty(
     anyPolicy,
@@ -167,6 +167,6 @@ test("through thousands of histories no caching verifier fails, no expired card 
       checks += world.checks;
     },
   );
-  await fc.assert(property, { ...SEED, numRuns: 3000 });
-  expect(checks).toBeGreaterThan(100_000);
+  await fc.assert(property, runs(3000));
+  expect(checks).toBeGreaterThan(sized(10_000, 100_000));
 });

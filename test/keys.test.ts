@@ -96,10 +96,7 @@ describe("rotation", () => {
     await site.advance(DAY);
     await site.control({ call: ["ring"] });
     await vi.waitFor(
-      async () =>
-        expect(JSON.parse(await (await site.kv()).get("publication")).revision).toBeGreaterThan(
-          publication.revision,
-        ),
+      async () => expect(JSON.parse(await site.kvCopy()).revision).toBeGreaterThan(publication.revision),
       5000,
     );
   });

@@ -5,13 +5,14 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { verifyCard } from "../src/client/index.ts";
 import { apiKeyScheme, oauthScheme, skill, skillIds, tenantSettings } from "./support/cards.ts";
+import { sized } from "./support/effort.ts";
 import { textOf } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { folder, needProgram } from "./support/scratch.ts";
 import { CARD, keyOf, Site, storedTenant } from "./support/site.ts";
 import { freePort } from "./support/workerd.js";
 
-const REQUESTS = 100_000;
+const REQUESTS = sized(1500, 100_000);
 const callers = [];
 let site;
 let provider;
@@ -135,7 +136,7 @@ async function findLeaks(port, count) {
 }
 
 test.for(Object.keys(WAYS))(
-  "in 100,000 requests %s, nobody gets a card or a 304 that is not its own",
+  `in ${REQUESTS} requests %s, nobody gets a card or a 304 that is not its own`,
   { timeout: 400_000 },
   async (way, context) => {
     const { leaks, statuses } = await findLeaks(await WAYS[way](context), REQUESTS);

@@ -5,9 +5,10 @@ import { parse } from "yaml";
 import { sdkAgent } from "./support/agent.ts";
 import { apiKeyScheme, card, oauthScheme } from "./support/cards.ts";
 import { cli, run, serve } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { listen } from "./support/http.ts";
 import { samplesOf } from "./support/manual.ts";
-import { folder, installedFolder, ROOT, skip } from "./support/scratch.ts";
+import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { ADMIN, keyOf, masterKey, Site, storedTenant } from "./support/site.ts";
 import { freePort } from "./support/workerd.js";
 
@@ -16,36 +17,40 @@ const PAGES = readdirSync(join(ROOT, "docs"))
   .map((name) => `docs/${name}`);
 const shell = (code, options) => run("bash", ["-euo", "pipefail", "-c", code], options);
 
-test("the README's first screen runs, and so do the commands that `npm start` prints", {
-  timeout: 120_000,
-}, async () => {
-  const cwd = folder();
-  for (const name of [
-    "package.json",
-    "package-lock.json",
-    "tsconfig.json",
-    "cardseal.yaml",
-    "scripts",
-    "src",
-    "dist",
-  ])
-    cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
-  symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
-  const port = String(await freePort());
-  const [start, tryOut] = samplesOf("README.md");
-  expect(start.code).toBe("npm ci\nnpm start\n");
-  const server = await serve("npm", ["start", "--", "--port", port], { cwd, until: /--tenant acme.*\n/ });
-  const env = { npm_config_cache: folder() };
-  const { code, stdout, stderr } = await shell(tryOut.code.replaceAll("8787", port), { cwd, env });
-  expect([code, stdout], stderr).toEqual([
-    0,
-    expect.stringMatching(/"signatures".*Verified.*retiring.*Verified/s),
-  ]);
-  const printed = server.output.split("\n").filter((line) => line.includes("X-API-Key"));
-  expect((await shell(printed.join("\n"), { cwd, env })).stdout).toMatch(
-    /quote-chilled.*Verified.*for the tenant acme/s,
-  );
-});
+longTest(
+  "the README's first screen runs, and so do the commands that `npm start` prints",
+  {
+    timeout: 120_000,
+  },
+  async () => {
+    const cwd = folder();
+    for (const name of [
+      "package.json",
+      "package-lock.json",
+      "tsconfig.json",
+      "cardseal.yaml",
+      "scripts",
+      "src",
+      "dist",
+    ])
+      cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
+    symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
+    const port = String(await freePort());
+    const [start, tryOut] = samplesOf("README.md");
+    expect(start.code).toBe("npm ci\nnpm start\n");
+    const server = await serve("npm", ["start", "--", "--port", port], { cwd, until: /--tenant acme.*\n/ });
+    const env = { npm_config_cache: folder() };
+    const { code, stdout, stderr } = await shell(tryOut.code.replaceAll("8787", port), { cwd, env });
+    expect([code, stdout], stderr).toEqual([
+      0,
+      expect.stringMatching(/"signatures".*Verified.*retiring.*Verified/s),
+    ]);
+    const printed = server.output.split("\n").filter((line) => line.includes("X-API-Key"));
+    expect((await shell(printed.join("\n"), { cwd, env })).stdout).toMatch(
+      /quote-chilled.*Verified.*for the tenant acme/s,
+    );
+  },
+);
 
 /** The card that the manual's samples assume: it has a scheme for each `auth` entry that they show. */
 function manualCard(auth) {
@@ -68,12 +73,12 @@ test.each(configs)("%s: %s builds", async (_, __, code) => {
 });
 
 const RUNNABLE = ["sh", "js", "python"];
-test.for(
+longTest.for(
   PAGES.filter(
     (page) =>
       page !== "docs/benchmarks.md" && samplesOf(page).some(({ language }) => RUNNABLE.includes(language)),
   ),
-)("%s: every sample runs", { timeout: 120_000 }, async (page, context) => {
+)("%s: every sample runs", { timeout: 120_000 }, async (page) => {
   const basics = {
     url: "https://agent.example.com",
     ...parse(configs.find(([where]) => where === "docs/tenants.md")[2]),
@@ -102,13 +107,6 @@ test.for(
   for (const { language, code } of samplesOf(page)) {
     if (code.startsWith("# tenants.yaml")) writeFileSync(join(cwd, "tenants.yaml"), code);
     if (!RUNNABLE.includes(language)) continue;
-    if (
-      language === "python" &&
-      (await run("/usr/bin/python3", ["-c", "import jwt, cryptography"])).code !== 0 &&
-      !process.env.CARDSEAL_TEST_FULL
-    ) {
-      skip(context, "PyJWT is not installed");
-    }
     const [command, ...flags] = {
       sh: ["bash", "-euo", "pipefail", "-c"],
       js: [process.execPath, "--input-type=module", "-e"],

@@ -289,7 +289,11 @@ test("with 200 skills, connection and access come first, and each skill has an a
   const address = await page.locator(".skill:visible a").evaluate(({ href }) => href);
   await page.goto("about:blank");
   await visit(page, address);
-  const description = await page.getByText("Does the job called job 77/é,").last().boundingBox();
+  const description = await page
+    .locator("#skills")
+    .getByText("Does the job called job 77/é,")
+    .last()
+    .boundingBox();
   expect(description.y).toBeGreaterThan(0);
   expect(description.y).toBeLessThan(200);
 });

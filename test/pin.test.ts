@@ -8,6 +8,7 @@ import { filesOf, nextRepository } from "../src/signing/repository.ts";
 import { followRoot } from "../src/trust/index.ts";
 import { kidsOf, tenantSettings } from "./support/cards.ts";
 import { adminCli, backUp, cli } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { addRoot, newSigner, nextRoot, startTrust, stockClient, TRUST, travel } from "./support/pinning.ts";
 import { folder } from "./support/scratch.ts";
 import { CARD, masterKey, Site, sdkVerifies, withKey } from "./support/site.ts";
@@ -39,7 +40,7 @@ const copyOf = async (site) =>
   );
 
 describe("a stock tuf-js client with only the first root", () => {
-  test("verifies cards for ten years", { timeout: 120_000 }, async () => {
+  longTest("verifies cards for ten years", { timeout: 120_000 }, async () => {
     let site = await Site.start();
     let { signer, root } = await startTrust(site);
     const [client, seen, revoked] = [stockClient(root, site.url), new Set(), []];
@@ -77,26 +78,29 @@ describe("a stock tuf-js client with only the first root", () => {
     expect(seen.size).toBeGreaterThan(25);
   });
 
-  test("is never caught between two versions, though each request may reach another isolate", async () => {
-    const site = await Site.start(tenantSettings(), { isolates: 3 });
-    const { signer, root } = await startTrust(site);
-    let [turn, isChanging] = [0, true];
-    const front = await host(async (path) => {
-      const { status, text } = await site.fetch(path, { isolate: turn++ % 3 });
-      return status === 200 ? text : undefined;
-    });
-    const polls = [1, 2, 3].map(async () => {
-      const [client, seen] = [stockClient(root, front), new Set()];
-      while (isChanging) seen.add(kids(await client()).join());
-      return [seen.size > 3, kids(await client())];
-    });
-    for (let i = 0; i < 24; i++) {
-      await (i % 6 === 5 ? addRoot(site, [signer]) : revoke(site, (await site.keys("active")).kid));
-      await stockClient(root, site.url)();
-    }
-    isChanging = false;
-    expect(await Promise.all(polls)).toEqual(Array(3).fill([true, kids(await site.jwks())]));
-  });
+  longTest(
+    "is never caught between two versions, though each request may reach another isolate",
+    async () => {
+      const site = await Site.start(tenantSettings(), { isolates: 3 });
+      const { signer, root } = await startTrust(site);
+      let [turn, isChanging] = [0, true];
+      const front = await host(async (path) => {
+        const { status, text } = await site.fetch(path, { isolate: turn++ % 3 });
+        return status === 200 ? text : undefined;
+      });
+      const polls = [1, 2, 3].map(async () => {
+        const [client, seen] = [stockClient(root, front), new Set()];
+        while (isChanging) seen.add(kids(await client()).join());
+        return [seen.size > 3, kids(await client())];
+      });
+      for (let i = 0; i < 24; i++) {
+        await (i % 6 === 5 ? addRoot(site, [signer]) : revoke(site, (await site.keys("active")).kid));
+        await stockClient(root, site.url)();
+      }
+      isChanging = false;
+      expect(await Promise.all(polls)).toEqual(Array(3).fill([true, kids(await site.jwks())]));
+    },
+  );
 
   test("gets the newest timestamp from every isolate", async () => {
     const site = await Site.start(tenantSettings(), { isolates: 2 });
@@ -231,7 +235,7 @@ describe("the store", () => {
     await expect(stockClient(root, site.url)()).rejects.toThrow(/root.json is expired/);
   });
 
-  test("goes on publishing through a burst of rotations, each with a larger JWKS", async () => {
+  longTest("goes on publishing through a burst of rotations, each with a larger JWKS", async () => {
     const site = await Site.start();
     const client = stockClient((await startTrust(site)).root, site.url);
     for (let i = 0; i < 250; i++) expect((await rotate(site)).status).toBe(200);

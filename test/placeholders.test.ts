@@ -3,8 +3,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { Report } from "../src/base/findings.ts";
 import { compileConfig } from "../src/config/compile.ts";
 import { filled, valuesOf } from "../src/tenants/template.ts";
-import { SEED } from "./support/arbitraries.ts";
 import { endpoint, ORIGIN, skill, skillIds, tenantSettings, withTokens } from "./support/cards.ts";
+import { runs } from "./support/effort.ts";
 import { startProvider } from "./support/provider.ts";
 import { Site, storedTenant, withKey } from "./support/site.ts";
 
@@ -61,7 +61,7 @@ test("a value stays text, is filled in once, and in a URL fills one label or one
         fitting += Boolean(host) + Boolean(path);
       }
     }),
-    { ...SEED, numRuns: 1000 },
+    runs(1000, 1000),
   );
   expect(fitting).toBeGreaterThan(500);
 });

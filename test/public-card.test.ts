@@ -17,6 +17,7 @@ import {
   withParams,
 } from "./support/cards.ts";
 import { cli } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { needShared, SHARED } from "./support/scratch.ts";
 import { CARD, JWKS, Site, sdkVerifies } from "./support/site.ts";
 
@@ -210,48 +211,56 @@ test.each([
   });
 });
 
-test("every outside card is published and verifies in the SDK, or is refused with its causes", {
-  timeout: 240_000,
-}, async (context) => {
-  needShared(context);
-  const CAUSES = {
-    "missing:version": /version is missing/,
-    "skill-missing:id": /\.id is missing/,
-    "skill-missing:description": /\.description is (missing|empty)/,
-    "authentication-not-convertible": /unreadable-security/,
-    "endpoint-not-absolute-url": /url-not-absolute/,
-    "endpoint-is-card-url": /endpoint-is-card/,
-    "wrong-type:examples": /examples\[0\] must be text/,
-    "not-json": /not JSON/,
-    "no-endpoint": /no endpoint/,
-  };
-  const rows = readFileSync(join(SHARED, "cards/SOURCES.tsv"), "utf8")
-    .trim()
-    .split("\n")
-    .slice(1)
-    .map((line) => line.split("\t"));
-  const files = [
-    ...readdirSync(join(SHARED, "inputs")).map((name) => [`inputs/${name}`]),
-    ...rows.map((row) => [`cards/${row[0]}`, row[7]]),
-  ];
-  expect(files).toHaveLength(43);
-  for (const [file, causes] of files) {
-    const imported = await cli(["import", join(SHARED, file)]);
-    expect(imported.code, file).toBe(causes ? 1 : 0);
-    for (const cause of causes ? causes.split(",") : []) expect(imported.stderr, file).toMatch(CAUSES[cause]);
-    if (causes) continue;
-    if (file.startsWith("inputs")) expect((await cli(["check", join(SHARED, file)])).code, file).toBe(0);
-    const site = await Site.start(
-      { url: ORIGIN, card: JSON.parse(readFileSync(join(SHARED, file), "utf8")) },
-      { shared: true },
-    );
-    const [jwks, pure, unversioned] = [
-      await site.jwks(),
-      await site.card({ headers: { "a2a-version": "1.0" } }),
-      await site.card(),
+longTest(
+  "every outside card is published and verifies in the SDK, or is refused with its causes",
+  {
+    timeout: 240_000,
+  },
+  async (context) => {
+    needShared(context);
+    const CAUSES = {
+      "missing:version": /version is missing/,
+      "skill-missing:id": /\.id is missing/,
+      "skill-missing:description": /\.description is (missing|empty)/,
+      "authentication-not-convertible": /unreadable-security/,
+      "endpoint-not-absolute-url": /url-not-absolute/,
+      "endpoint-is-card-url": /endpoint-is-card/,
+      "wrong-type:examples": /examples\[0\] must be text/,
+      "not-json": /not JSON/,
+      "no-endpoint": /no endpoint/,
+    };
+    const rows = readFileSync(join(SHARED, "cards/SOURCES.tsv"), "utf8")
+      .trim()
+      .split("\n")
+      .slice(1)
+      .map((line) => line.split("\t"));
+    const files = [
+      ...readdirSync(join(SHARED, "inputs")).map((name) => [`inputs/${name}`]),
+      ...rows.map((row) => [`cards/${row[0]}`, row[7]]),
     ];
-    await site.close();
-    expect({ ...pure, signatures: undefined }, file).toEqual(imported.json());
-    expect([await sdkVerifies(pure, jwks), await sdkVerifies(unversioned, jwks)], file).toEqual([true, true]);
-  }
-});
+    expect(files).toHaveLength(43);
+    for (const [file, causes] of files) {
+      const imported = await cli(["import", join(SHARED, file)]);
+      expect(imported.code, file).toBe(causes ? 1 : 0);
+      for (const cause of causes ? causes.split(",") : [])
+        expect(imported.stderr, file).toMatch(CAUSES[cause]);
+      if (causes) continue;
+      if (file.startsWith("inputs")) expect((await cli(["check", join(SHARED, file)])).code, file).toBe(0);
+      const site = await Site.start(
+        { url: ORIGIN, card: JSON.parse(readFileSync(join(SHARED, file), "utf8")) },
+        { shared: true },
+      );
+      const [jwks, pure, unversioned] = [
+        await site.jwks(),
+        await site.card({ headers: { "a2a-version": "1.0" } }),
+        await site.card(),
+      ];
+      await site.close();
+      expect({ ...pure, signatures: undefined }, file).toEqual(imported.json());
+      expect([await sdkVerifies(pure, jwks), await sdkVerifies(unversioned, jwks)], file).toEqual([
+        true,
+        true,
+      ]);
+    }
+  },
+);

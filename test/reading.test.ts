@@ -5,7 +5,7 @@ import { hybridOf } from "../src/card/hybrid.ts";
 import { applyOverlay } from "../src/card/overlay.ts";
 import { readCard } from "../src/card/read/read.ts";
 import { checkCard } from "../src/card/rules/check.ts";
-import { anyCard, SEED } from "./support/arbitraries.ts";
+import { anyCard } from "./support/arbitraries.ts";
 import {
   card,
   endpoint,
@@ -17,6 +17,7 @@ import {
   withExtensions,
   withParams,
 } from "./support/cards.ts";
+import { runs } from "./support/effort.ts";
 
 const errorsOf = (source) =>
   checkCard(source, { rules: "structural" }).findings.filter(({ level }) => level === "error");
@@ -39,7 +40,7 @@ describe("normal form", () => {
       expect(third.findings.filter(({ level }) => level !== "note")).toEqual([]);
       expect(JSON.stringify(third.card)).toBe(JSON.stringify(first.card));
     });
-    fc.assert(property, { ...SEED, numRuns: 1000 });
+    fc.assert(property, runs(1000));
   });
 
   test("drops plain defaults and keeps an explicit streaming: false", () => {

@@ -6,6 +6,7 @@ import { DAY, HOUR } from "../src/base/time.ts";
 import { createReceipt, createResolver, verifyReceipt } from "../src/client/index.ts";
 import { kidsOf, ORIGIN, skillIds, tenantSettings } from "./support/cards.ts";
 import { adminCli, applyFile, backUp } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { folder } from "./support/scratch.ts";
 import { newSigner } from "./support/signing.ts";
 import { CARD, digestOf, keyOf, masterKey, Site, storedTenant, withKey } from "./support/site.ts";
@@ -181,39 +182,42 @@ test("restored without its signing keys, a store still vouches for the receipts 
   expect((await target.jwks()).keys.map(({ kid }) => kid)).not.toContain(receipt.key.kid);
 });
 
-test("with 12,000 ended keys, every answer stays small, and the oldest key is still known and revocable", async () => {
-  const site = await Site.start();
-  const oldest = await newSigner("ES256", site.url);
-  const start = Date.now() - 2 * 365 * DAY;
-  const rows = Array.from({ length: 12_000 }, (_, i) => {
-    const kid = i === 0 ? oldest.kid : String(i).padStart(43, "k");
-    const [createdAt, endedAt] = [start + i * HOUR, start + (i + 2) * HOUR];
-    const times = { createdAt, readyAt: createdAt, activatedAt: createdAt, signedUntil: endedAt, endedAt };
-    return { kid, key: JSON.stringify({ kid, alg: "ES256", publicJwk: {}, state: "retired", ...times }) };
-  });
-  const parts = Array.from({ length: 12 }, (_, i) => ["keys", rows.slice(i * 1000, (i + 1) * 1000)]);
-  expect(await restore(site, await formatOneBackup(...parts))).toMatchObject({ code: 0 });
-  await site.deploy();
+longTest(
+  "with 12,000 ended keys, every answer stays small, and the oldest key is still known and revocable",
+  async () => {
+    const site = await Site.start();
+    const oldest = await newSigner("ES256", site.url);
+    const start = Date.now() - 2 * 365 * DAY;
+    const rows = Array.from({ length: 12_000 }, (_, i) => {
+      const kid = i === 0 ? oldest.kid : String(i).padStart(43, "k");
+      const [createdAt, endedAt] = [start + i * HOUR, start + (i + 2) * HOUR];
+      const times = { createdAt, readyAt: createdAt, activatedAt: createdAt, signedUntil: endedAt, endedAt };
+      return { kid, key: JSON.stringify({ kid, alg: "ES256", publicJwk: {}, state: "retired", ...times }) };
+    });
+    const parts = Array.from({ length: 12 }, (_, i) => ["keys", rows.slice(i * 1000, (i + 1) * 1000)]);
+    expect(await restore(site, await formatOneBackup(...parts))).toMatchObject({ code: 0 });
+    await site.deploy();
 
-  const revoked = await site.admin("POST", "/keys/revoke-all");
-  const history = await site.fetch("/.well-known/agent-card-keys.json");
-  for (const { status, text } of [revoked, history]) {
-    expect(status).toBe(200);
-    expect(text.length).toBeLessThan(200_000);
-  }
-  const receipt = {
-    cardsealReceipt: 1,
-    url: site.url,
-    fetchedAt: new Date(start + HOUR).toISOString(),
-    key: oldest.jwks.keys[0],
-    card: await oldest.sign(tenantSettings().card),
-  };
-  expect((await verifyReceipt(receipt)).revoked).toBe(undefined);
-  await adminCli(site, ["keys", "revoke", oldest.kid, "--reason", "found in a log", "--yes"]);
-  expect((await verifyReceipt(receipt)).revoked.reason).toBe("found in a log");
-  expect((await adminCli(site, ["keys", "list", "--json"])).json().keys.length).toBeGreaterThan(12_000);
-  await backUp(site);
-});
+    const revoked = await site.admin("POST", "/keys/revoke-all");
+    const history = await site.fetch("/.well-known/agent-card-keys.json");
+    for (const { status, text } of [revoked, history]) {
+      expect(status).toBe(200);
+      expect(text.length).toBeLessThan(200_000);
+    }
+    const receipt = {
+      cardsealReceipt: 1,
+      url: site.url,
+      fetchedAt: new Date(start + HOUR).toISOString(),
+      key: oldest.jwks.keys[0],
+      card: await oldest.sign(tenantSettings().card),
+    };
+    expect((await verifyReceipt(receipt)).revoked).toBe(undefined);
+    await adminCli(site, ["keys", "revoke", oldest.kid, "--reason", "found in a log", "--yes"]);
+    expect((await verifyReceipt(receipt)).revoked.reason).toBe("found in a log");
+    expect((await adminCli(site, ["keys", "list", "--json"])).json().keys.length).toBeGreaterThan(12_000);
+    await backUp(site);
+  },
+);
 
 test("while publishing fails, the last card is served, status says why, and a backup can be made", async () => {
   const site = await Site.start();

@@ -1,14 +1,14 @@
 import fc from "fast-check";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { SEED } from "./support/arbitraries.ts";
+import { afterAll, beforeAll, expect } from "vitest";
 import { withTokens } from "./support/cards.ts";
+import { longTest, runs } from "./support/effort.ts";
 import { startProvider } from "./support/provider.ts";
 import { digestOf, keyOf, Site, withKey } from "./support/site.ts";
 
 const IDS = ["a", "b"];
 const KEYS = ["k1", "k2", "k3", "k4", "k5"];
 const SUBJECTS = [...IDS, "org"];
-const HISTORIES = process.env.CARDSEAL_TEST_FULL ? 40 : 8;
+const HISTORIES = runs(40);
 
 let provider;
 const tokens = {};
@@ -234,23 +234,27 @@ class World {
   }
 }
 
-test("through any history of writes, deploys, backups and restores, each credential opens its owner's card and no other", {
-  timeout: 600_000,
-}, async () => {
-  let served = 0;
-  const property = fc.asyncProperty(fc.array(anyStep, { minLength: 50, maxLength: 50 }), async (steps) => {
-    const world = new World();
-    try {
-      await world.loseStore();
-      for (const { type, ...details } of steps) {
-        await world[type](details);
-        await world.check();
+longTest(
+  "through any history of writes, deploys, backups and restores, each credential opens its owner's card and no other",
+  {
+    timeout: 600_000,
+  },
+  async () => {
+    let served = 0;
+    const property = fc.asyncProperty(fc.array(anyStep, { minLength: 50, maxLength: 50 }), async (steps) => {
+      const world = new World();
+      try {
+        await world.loseStore();
+        for (const { type, ...details } of steps) {
+          await world[type](details);
+          await world.check();
+        }
+        served += world.served;
+      } finally {
+        await world.site.close();
       }
-      served += world.served;
-    } finally {
-      await world.site.close();
-    }
-  });
-  await fc.assert(property, { ...SEED, numRuns: HISTORIES, endOnFailure: true });
-  expect(served).toBeGreaterThan(30 * HISTORIES);
-});
+    });
+    await fc.assert(property, { ...HISTORIES, endOnFailure: true });
+    expect(served).toBeGreaterThan(30 * HISTORIES.numRuns);
+  },
+);

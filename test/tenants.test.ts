@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { headersOf, skill, skillIds, tenantSettings, withTokens } from "./support/cards.ts";
 import { adminCli, applyFile as apply, cli } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { folder } from "./support/scratch.ts";
 import { digestOf, keyOf, Site, storedTenant } from "./support/site.ts";
 
@@ -260,7 +261,7 @@ describe("the tenants commands", () => {
     expect([result.code, (await site.status()).tenants.stored]).toEqual([1, 0]);
   });
 
-  test("apply finishes the job when it is run again after the Worker died", async () => {
+  longTest("apply finishes the job when it is run again after the Worker died", async () => {
     const site = await Site.start();
     const text = jsonLines(
       Array.from({ length: 20_000 }, (_, i) => ({ id: `t${i}`, ...storedTenant(`t${i}`) })),

@@ -11,7 +11,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { hybridOf } from "../src/card/hybrid.ts";
 import { readCard } from "../src/card/read/read.ts";
 import { CardError, chooseInterface, extensionsHeader, verifyCard } from "../src/client/index.ts";
-import { anyCard, mutated, SEED } from "./support/arbitraries.ts";
+import { anyCard, mutated } from "./support/arbitraries.ts";
 import {
   card,
   endpoint,
@@ -23,6 +23,7 @@ import {
   withExtensions,
   withParams,
 } from "./support/cards.ts";
+import { runs } from "./support/effort.ts";
 import { needShared, ROOT, SHARED } from "./support/scratch.ts";
 import { newSigner } from "./support/signing.ts";
 import vectors from "./vectors/signed-by-others.json";
@@ -144,7 +145,7 @@ describe("a card that cardseal signed", () => {
       expect(await verdict(text(form))).toBe("verified");
       expect(await verdict(text(changed), { allowPartial: true })).toMatch(/^(altered|malformed)$/);
     });
-    await fc.assert(property, { ...SEED, numRuns: 600 });
+    await fc.assert(property, runs(600));
   });
 
   test.each(["ES256", "EdDSA", "RS256"])(

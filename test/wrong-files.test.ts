@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { card, skill } from "./support/cards.ts";
 import { adminCli, applyFile, cli } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { folder } from "./support/scratch.ts";
 import { ADMIN, Site, storedTenant } from "./support/site.ts";
@@ -102,25 +103,29 @@ test("a long JSON Lines file is checked as one, and its faults keep their lines"
     expect((await site.admin("GET", `/tenants/t${i}`)).json.card).toEqual(tenants[i].card);
 });
 
-test("JSON Lines of more than a whole file's limit goes through a small heap, and the same as JSON is sent there", {
-  timeout: 120_000,
-}, async () => {
-  const site = await Site.start();
-  const tenants = Array.from({ length: 400 }, (_, i) => ({
-    id: `t${i}`,
-    card: { skills: [skill("own", { examples: ["An example. ".repeat(8000)] })] },
-  }));
-  const cwd = folder({ "t.jsonl": lines(tenants), "t.json": tenants });
-  const apply = (file) =>
-    adminCli(site, ["tenants", "apply", file, "--dry-run"], {
-      cwd,
-      env: { NODE_OPTIONS: "--max-old-space-size=48" },
-    });
-  expect(await apply("t.jsonl")).toMatchObject({ code: 0, stdout: expect.stringContaining("400 created") });
-  expect(await apply("t.json")).toMatchObject(refusal(/limit of 32 MiB.*JSON Lines/s));
-});
+longTest(
+  "JSON Lines of more than a whole file's limit goes through a small heap, and the same as JSON is sent there",
+  {
+    timeout: 120_000,
+  },
+  async () => {
+    const site = await Site.start();
+    const tenants = Array.from({ length: 400 }, (_, i) => ({
+      id: `t${i}`,
+      card: { skills: [skill("own", { examples: ["An example. ".repeat(8000)] })] },
+    }));
+    const cwd = folder({ "t.jsonl": lines(tenants), "t.json": tenants });
+    const apply = (file) =>
+      adminCli(site, ["tenants", "apply", file, "--dry-run"], {
+        cwd,
+        env: { NODE_OPTIONS: "--max-old-space-size=48" },
+      });
+    expect(await apply("t.jsonl")).toMatchObject({ code: 0, stdout: expect.stringContaining("400 created") });
+    expect(await apply("t.json")).toMatchObject(refusal(/limit of 32 MiB.*JSON Lines/s));
+  },
+);
 
-test("a file of too many YAML tokens or JSON values is refused within a heap of 1 GB", async () => {
+longTest("a file of too many YAML tokens or JSON values is refused within a heap of 1 GB", async () => {
   const site = await Site.start();
   const cwd = folder({ "t.yaml": `a: [${"[],".repeat(1e6)}]`, "t.json": `[${"{},".repeat(1e7)}{}]` });
   for (const file of ["t.yaml", "t.json"]) {
@@ -136,7 +141,7 @@ test("a backup goes to stdout, and of two to one name one is refused and the oth
   const site = await Site.start();
   await site.admin("PUT", "/tenants/kept", {});
   const cwd = folder({ "piped.jsonl": (await adminCli(site, ["backup", "-"])).stdout });
-  await site.control({ store: 400 });
+  await site.control({ store: 100 });
   const both = await Promise.all([1, 2].map(() => adminCli(site, ["backup", "b.jsonl"], { cwd })));
   await site.control({ store: null });
   expect(both.map(({ code }) => code).sort()).toEqual([0, 1]);

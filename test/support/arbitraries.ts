@@ -1,8 +1,6 @@
 import fc from "fast-check";
 import { ORIGIN } from "./cards.ts";
 
-export const SEED = { seed: Number(process.env.CARDSEAL_TEST_SEED ?? 20270102) };
-
 const plain = (arbitrary) => arbitrary.map((value) => JSON.parse(JSON.stringify(value)));
 const some = (fields, requiredKeys = []) => fc.record(fields, { requiredKeys });
 const anyText = fc.oneof(

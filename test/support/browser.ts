@@ -10,7 +10,7 @@ export function sharedBrowser() {
     const executablePath = needProgram(context, "chromium", "chromium-browser", "google-chrome");
     launched ??= chromium.launch({
       executablePath,
-      args: ["--disable-background-networking", "--disable-component-update"],
+      args: ["--disable-background-networking", "--disable-component-update", "--disable-gpu"],
     });
     const profile = await (await launched).newContext(options);
     onTestFinished(() => profile.close());

@@ -1,34 +1,43 @@
-import { execFile, spawn } from "node:child_process";
+import { execFile, fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { IS_FULL } from "./effort.ts";
 import { folder, ROOT } from "./scratch.ts";
 import { ADMIN } from "./site.ts";
 
 export const BIN = join(ROOT, "dist/bin/main.js");
 
+const outcome = ({ code, stdout, stderr }) => ({
+  code,
+  stdout,
+  stderr,
+  all: stdout + stderr,
+  json: () => JSON.parse(stdout),
+});
+
 export function run(command, args, { cwd = folder(), env = {}, input = "" } = {}) {
   return new Promise((resolve) => {
-    const child = execFile(
-      command,
-      args,
-      { cwd, env: { ...process.env, ...env }, maxBuffer: 2 ** 28 },
-      (error, stdout, stderr) => {
-        resolve({
-          code: error ? error.code : 0,
-          stdout,
-          stderr,
-          all: stdout + stderr,
-          json: () => JSON.parse(stdout),
-        });
-      },
+    const options = { cwd, env: { ...process.env, ...env }, maxBuffer: 2 ** 28 };
+    const child = execFile(command, args, options, (error, stdout, stderr) =>
+      resolve(outcome({ code: error ? error.code : 0, stdout, stderr })),
     );
     child.stdin.on("error", () => {}).end(input);
   });
 }
 
-export const cli = (args, options = {}) => run(process.execPath, [BIN, ...args], options);
+const idleRunners = [];
+
+/** Runs `cardseal`. In the full tests each command is a process of its own, and in the quick ones commands share a few. */
+export async function cli(args, { cwd = folder(), env = {}, input = "" } = {}) {
+  if (IS_FULL) return run(process.execPath, [BIN, ...args], { cwd, env, input });
+  const runner = idleRunners.pop() ?? fork(join(ROOT, "test/support/cli-runner.js"), { execArgv: [] });
+  runner.send({ bin: BIN, args, cwd, env: { ...process.env, ...env }, input });
+  const [result] = await once(runner, "message");
+  idleRunners.push(runner);
+  return outcome(result);
+}
 
 /** An admin command against a running site. */
 export const adminCli = (site, args, options = {}) =>

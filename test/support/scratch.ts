@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { IS_FULL } from "./effort.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const SHARED = resolve(ROOT, "../shared");
@@ -23,7 +24,7 @@ export function folder(files = {}) {
 export function needProgram(context, ...names) {
   const dirs = [...process.env.PATH.split(delimiter), "/usr/sbin"];
   const found = names.flatMap((name) => dirs.map((dir) => join(dir, name))).find(existsSync);
-  if (!found && process.env.CARDSEAL_TEST_FULL) throw new Error(`${names[0]} is not installed`);
+  if (!found && IS_FULL) throw new Error(`${names[0]} is not installed`);
   if (!found) skip(context, `${names[0]} is not installed`);
   return found;
 }

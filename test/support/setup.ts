@@ -12,8 +12,13 @@ export default async function setup() {
     outfile: join(scratch, "worker.js"),
     bundle: true,
     format: "esm",
+    minifyWhitespace: true,
     conditions: ["workerd", "worker", "browser"],
     external: ["cloudflare:workers", "./compiled.js"],
   });
+  if (!process.env.CARDSEAL_TEST_FULL)
+    console.log(
+      "These are the quick tests. CARDSEAL_TEST_FULL=1 adds the long ones, and runs each at its full size.",
+    );
   return () => rmSync(scratch, { recursive: true, force: true });
 }

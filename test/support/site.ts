@@ -97,13 +97,14 @@ export class Site {
       [settings, others].map((each) => configModule(each, port, this.deployed)),
     );
     this.url = own.config.url.replace(/^https:\/\/[^/]+/, `http://127.0.0.1:${port}`);
+    // An alarm may wake the object before the first request could set its clock.
+    const startClock = `globalThis.startClock = ${this.clock};`;
     const workers = this.ports.map((port, i) => ({
       name: `isolate-${i}`,
       compatibilityDate: "2026-04-26",
-
       modules: [
         { type: "ESModule", path: "worker.js", contents: script },
-        { type: "ESModule", path: "compiled.js", contents: (i === 0 ? own : other).text },
+        { type: "ESModule", path: "compiled.js", contents: (i === 0 ? own : other).text + startClock },
       ],
       bindings: JSON.parse(JSON.stringify({ ...SECRETS, ...(i === 0 ? env : othersEnv) })),
       durableObjects: {
@@ -129,13 +130,13 @@ export class Site {
       handleRuntimeStdio,
     });
     await this.miniflare.ready;
-    await this.advance(0);
   }
 
   async #stop() {
     if (!this.miniflare) return;
-    this.privateKeys.push(...(await this.control({ kv: null })).privateKeys);
-    this.bodies.push((await (await this.kv()).get("publication")) ?? "");
+    const { privateKeys, kvCopy } = await this.control({ kv: null, readKv: true });
+    this.privateKeys.push(...privateKeys);
+    this.bodies.push(kvCopy ?? "");
     await this.miniflare.dispose();
     this.miniflare = undefined;
   }
@@ -158,8 +159,8 @@ export class Site {
     ).toEqual([]);
   }
 
-  kv() {
-    return this.miniflare.getKVNamespace("CARDSEAL_FALLBACK", "isolate-0");
+  async kvCopy() {
+    return (await this.control({ readKv: true })).kvCopy;
   }
 
   async control(changes, isolate = 0) {

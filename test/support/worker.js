@@ -2,7 +2,7 @@
 import { createWorker } from "cardseal";
 import config from "./compiled.js";
 
-const faults = { clock: 0, privateKeys: [], storeCalls: 0, signatures: 0 };
+const faults = { clock: globalThis.startClock ?? 0, privateKeys: [], storeCalls: 0, signatures: 0 };
 
 const now = Date.now;
 Date.now = () => now() + faults.clock;
@@ -80,10 +80,11 @@ async function echo(result) {
 export default {
   async fetch(request, env, context) {
     if (request.url.endsWith("/__test")) {
-      const { call, ...changes } = await request.json();
+      const { call, readKv, ...changes } = await request.json();
       Object.assign(faults, changes);
       const result = call && (await env.CARDSEAL_STORE.getByName("cardseal")[call[0]](call[1]));
-      return Response.json({ ...faults, result });
+      const kvCopy = readKv && (await env.CARDSEAL_FALLBACK.get("publication"));
+      return Response.json({ ...faults, result, kvCopy });
     }
     const tls = request.headers.get("x-test-tls");
     const seen = tls ? new Request(request, { cf: { tlsClientAuth: JSON.parse(tls) } }) : request;
