@@ -23,16 +23,16 @@ export interface CallerOptions {
   url: string | URL;
   /** The URL of the keys, if the config has `paths.jwks` or the agent must fetch them elsewhere. Or `followRoot(…)`, from cardseal/trust. */
   jwks?: KeySource | string | URL | undefined;
-  /** Fetches the keys. Inside a Worker, that may have to be a service binding's. */
+  /** The `fetch` for the keys. Inside a Worker, you may have to pass a service binding's. */
   fetch?: Fetch | undefined;
 }
 
-/** Who is calling, by the Worker's word. */
+/** The caller, as the Worker's token describes it. */
 export interface Caller {
   tenant: string;
   scopes: string[];
   profiles: string[];
-  /** The ids of the skills on its card. Refuse all others. */
+  /** The ids of the skills on the caller's card. The agent must refuse all others. */
   skills: string[];
 }
 
@@ -52,7 +52,7 @@ export class CallerError extends Error {
     super(message, options);
   }
 
-  /** What to answer the request with. */
+  /** The HTTP status to answer the request with. */
   get status(): 401 | 503 {
     return this.code === "no_keys" ? 503 : 401;
   }
@@ -94,7 +94,8 @@ function fetchingVerifier(url: CallerOptions["url"], jwks: string | URL | undefi
     try {
       return await keys(header).catch(async (error: unknown) => {
         if (!mayBeBehind || !(error instanceof errors.JWKSNoMatchingKey)) throw error;
-        // After a revocation the key that signs may be newer than the last fetch, and its token must not fail for that.
+        // After a revocation, the signing key may be newer than our last fetch. Waiting out the cooldown lets jose
+        // fetch the keys again.
         await new Promise((resolve) => setTimeout(resolve, KEEPING.cooldownDuration));
         return keys(header);
       });
@@ -112,7 +113,7 @@ function fetchingVerifier(url: CallerOptions["url"], jwks: string | URL | undefi
   return verifier;
 }
 
-/** By the key set that a source gave, so that each key is imported once. */
+/** jose's key lookup for each key set, so that each key is imported only once. */
 const imported = new WeakMap<Jwks, JWTVerifyGetKey>();
 
 function verifierFor({ url, jwks, fetch: send = fetch }: CallerOptions): Omit<Verifier, "fetch"> {
@@ -132,7 +133,10 @@ function verifierFor({ url, jwks, fetch: send = fetch }: CallerOptions): Omit<Ve
   return { audience: withoutSlash(addressesIn(url)[0]), getKey };
 }
 
-/** Checks the token that the Worker has put on a request, and says who is calling. It throws unless there is a good one. */
+/**
+ * Verifies the token that the Worker put on a request, and returns who is calling. It throws if there is no valid
+ * token.
+ */
 export async function verifyCaller(headers: RequestHeaders, options: CallerOptions): Promise<Caller> {
   const token =
     typeof headers.get === "function"

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { setImmediate } from "node:timers/promises";
 
-/** The request's whole body if it has at most `limit` bytes. Either way, the next reader still gets all of it. */
+/** Returns the request's body if it has at most `limit` bytes. Either way, the next reader still gets the whole body. */
 export async function peekBody(request: IncomingMessage, limit: number): Promise<Buffer | undefined> {
   const { "content-length": length, "transfer-encoding": encoding } = request.headers;
   const isWorthReading = encoding !== undefined || (Number(length) > 0 && Number(length) <= limit);
@@ -15,7 +15,7 @@ export async function peekBody(request: IncomingMessage, limit: number): Promise
     const finish = (): void => {
       request.off("readable", read).off("close", finish);
       const body = Buffer.concat(chunks);
-      // Given back in the same tick as the last read, it keeps the stream from ending.
+      // The bytes go back in the same tick as the last read, which keeps the stream from ending.
       if (size > 0 && request.readable) request.unshift(body);
       resolve(request.complete && size <= limit ? body : undefined);
     };

@@ -16,7 +16,7 @@ export interface RelayOptions {
   url: string | URL;
 }
 
-/** What Express adds to a request, if it is there. */
+/** A Node request, with the members that Express adds if the agent uses Express. */
 type AgentRequest = IncomingMessage & { originalUrl?: string; ip?: string | undefined; body?: unknown };
 
 export type Middleware = (request: IncomingMessage, response: ServerResponse, next: () => void) => void;

@@ -2,7 +2,10 @@ import type { Caller, CallerError, CallerOptions, RequestHeaders } from "./calle
 import { verifyCaller } from "./caller.ts";
 
 export interface UserBuilderOptions extends CallerOptions {
-  /** For a card that admits anonymous callers: a request without a token is then an unauthenticated user, and no error. */
+  /**
+   * Set this if the card admits anonymous callers. A request without a token is then an unauthenticated user, and not
+   * an error.
+   */
   anonymous?: boolean | undefined;
 }
 

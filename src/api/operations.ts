@@ -14,16 +14,16 @@ import {
 
 export interface Operation {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  /** Under the admin prefix. */
+  /** The operation's path, below the admin prefix. */
   path: string;
-  /** The least role that may call it, and the least for a dry run if that is lower. */
+  /** The lowest role that may call the operation, and the lowest for a dry run if that differs. */
   role: Role;
   dryRunRole?: Role;
   summary: string;
-  /** From the path and the query. */
+  /** The parameters that come from the path and the query. */
   params: z.ZodMiniObject;
   body?: z.ZodMiniType;
-  /** Whether it honours If-Match. */
+  /** Whether the operation honours If-Match. */
   conditional?: true;
 }
 
@@ -50,7 +50,7 @@ const tokenName = z
       "up to 64 ASCII letters, digits and _ . @ -, starting with a letter or a digit",
     ),
   );
-/** Each is read by the store, so that one answer can hold every entry's faults. */
+/** The store parses each entry, and not the Worker, so that one answer can list the faults of all entries. */
 const entries = (what: string): z.ZodMiniType<{ id: string; tenant?: unknown }[]> =>
   orElse(
     z.array(strict({ id: z.string(), tenant: optional(z.unknown(), what) })).check(z.maxLength(MAX_BATCH)),
@@ -355,7 +355,10 @@ export interface AdminRequest<Name extends OperationName = OperationName> {
   params: z.output<Of<Name>["params"]>;
   body: Of<Name> extends { body: infer Body } ? z.output<Body> : undefined;
   ifMatch: string | null;
-  /** `token:` and the fingerprint of the Worker's secret, `name:` and a named token's name, or `jwt:` and a `nameClaim`. */
+  /**
+   * Who is asking, as the audit names it: `token:` and the fingerprint of the Worker's secret, `name:` and a named
+   * token's name, or `jwt:` and a `nameClaim`.
+   */
   actor: string;
   role: Role;
   /** The id of the Worker's config. */

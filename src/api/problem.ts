@@ -9,7 +9,7 @@ export interface ProblemBody {
   status: number;
   code: string;
   detail: string;
-  /** In seconds; also sent as Retry-After. */
+  /** How many seconds to wait before trying again. It is also sent as Retry-After. */
   retryAfter?: number;
   findings?: Finding[];
 }

@@ -9,21 +9,27 @@ export const FALLBACK_KEY = "publication";
 export interface Document {
   body: string;
   etag: string;
-  /** For Last-Modified, which counts whole seconds: no two versions of a document share one. */
+  /** The time for Last-Modified. That header counts whole seconds, so no two versions of a document get the same second. */
   modifiedAt: number;
 }
 
-/** Everything public, signed once. KV holds all of it, and an isolate the documents that it has been asked for. */
+/**
+ * All public documents, signed once for every location. KV holds all of them, and an isolate only those that it has
+ * been asked for.
+ */
 export interface Publication {
   /** Rises whenever any document changes. */
   revision: number;
   expiresAt: number;
   maxAge: number;
-  /** By name: `jwks`, `keyHistory`, `catalog`, `trust`, and those of `cardNames`. */
+  /** The documents by name: `jwks`, `keyHistory`, `catalog`, `trust`, and the names that `cardNames` gives. */
   documents: Record<string, Document>;
 }
 
-/** In a copy that was written before each document had its own `modifiedAt`, the copy's stands for all. */
+/**
+ * The publication as KV holds it. In a copy that 0.1.0 wrote, documents have no `modifiedAt`, and the copy's own
+ * applies to all.
+ */
 export interface FallbackCopy extends Publication {
   format: typeof PUBLICATION_FORMAT;
   modifiedAt: number;
@@ -39,10 +45,10 @@ export interface KeyHistoryEntry {
   kid: string;
   alg: string;
   state: KeyState;
-  /** When it entered the JWKS. */
+  /** When the key entered the JWKS. */
   from: string;
   signsFrom: string | null;
-  /** When it left the JWKS. */
+  /** When the key left the JWKS. */
   until: string | null;
   revokedAt: string | null;
   reason: string | null;
@@ -56,7 +62,7 @@ export interface KeyHistory {
   more?: true;
 }
 
-/** The agent whose v1.0 card a document is, if it is one. */
+/** If `name` names an agent's v1.0 card, returns that agent's name. */
 export function agentOfCard(name: string): string | undefined {
   return name === "card" ? DEFAULT_AGENT : /^card\/(.+)/.exec(name)?.[1];
 }

@@ -72,7 +72,7 @@ const applied = z.object({
   revision: count,
 });
 
-/** What a tenant got at one time. */
+/** Whether a tenant was served at one time, and with which card. */
 const standing = z.object({
   state: z.enum(["served", "suspended", "deleted", "absent", "broken", "unknown"]),
   profiles: z.array(z.string()),

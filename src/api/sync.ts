@@ -6,12 +6,21 @@ import type { KeyHistoryEntry, Publication } from "./publication.ts";
 
 /** All that an isolate asks of the object on behalf of callers, in one call. */
 export interface Question {
-  /** The revisions of the publication and of the tenants that the isolate has. The first is 0 if it wants a further document. */
+  /**
+   * The revisions of the publication and of the tenants that the isolate has. `publication` is 0 if the isolate wants
+   * a document that it lacks.
+   */
   publication: number;
   tenants: number;
-  /** As JSON, the ETag that it has for each document that it wants, or "". It is read only if `publication` is behind. */
+  /**
+   * A JSON map from each document that the isolate wants to the ETag that it has, or "". The object reads it only if
+   * `publication` is behind.
+   */
   documents: string;
-  /** The fingerprints of its master keys, so that it can open the signing keys while a new one is rolled out. */
+  /**
+   * The fingerprints of the isolate's master keys. The object seals the signing keys under one of them, which matters
+   * while a new master key is rolled out.
+   */
   masterKeys: string[];
   /** One list of names for each waiting caller. */
   lookups: string[][];
@@ -19,22 +28,25 @@ export interface Question {
   used: CredentialName[];
 }
 
-/** Everything in it is true of one moment. */
+/** The object's answer to a `Question`. All of it describes the store at one moment. */
 export interface Answer {
-  /** Only if the isolate's is another. It has the wanted documents that have changed, and names those that are gone. */
+  /**
+   * Set only if the isolate has another revision. It holds the wanted documents that have changed, and names those
+   * that are gone.
+   */
   publication?: (Publication & { gone: string[] }) | undefined;
   /** The keys that sign in this period, sealed. Absent if the object's master key does not open them. */
   signing?: { period: Period; keys: KeyMaterial[] } | undefined;
   tenants: number;
   /** The names whose tenants have changed since the isolate's revision. Absent if it is too far behind to tell. */
   changed?: string[] | undefined;
-  /** How many of the lookups this answers. The rest did not fit, and must be asked again. */
+  /** How many of the lookups are answered. The others did not fit, and the isolate must ask them again. */
   answered: number;
   listings: Listing[];
   revoked: string[];
-  /** For each name that is `KID_PREFIX` and a key's id. */
+  /** The keys that were looked up as `KID_PREFIX` and a key's id. */
   keys: KeyHistoryEntry[];
-  /** For each name that is `ADMIN_PREFIX` and the digest of a named admin token. */
+  /** The named admin tokens that were looked up as `ADMIN_PREFIX` and a token's digest. */
   operators: {
     digest: string;
     name: string;

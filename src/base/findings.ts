@@ -9,7 +9,7 @@ export interface Rule {
   level: Level;
   /** A card or config that breaks this rule cannot be used at all, so the rule cannot be ignored. */
   structural?: true;
-  /** What it points at may be a secret, and is never printed. */
+  /** The value that this rule points at may be a secret, so it is never printed. */
   sensitive?: true;
   about: string;
   fix: string;
@@ -28,7 +28,7 @@ export interface Finding {
 
 export type Flag = (path: Path, message: string, fix?: string) => void;
 
-/** A rule that can tell by itself where a subject breaks it. */
+/** A rule with a function that finds where a subject breaks it. */
 export interface Check<Subject> extends Rule {
   check(subject: Subject, flag: Flag): void;
 }
@@ -41,7 +41,7 @@ export class Report {
     this.findings.push({ rule: id, level, path: [...path], message, fix, ...(sensitive && { sensitive }) });
   }
 
-  /** Takes in findings that were made elsewhere, placed under `prefix`. */
+  /** Adds findings that were made elsewhere, with `prefix` before their paths. */
   include(prefix: Path, findings: readonly Finding[]): void {
     for (const finding of findings) this.findings.push({ ...finding, path: [...prefix, ...finding.path] });
   }
@@ -57,7 +57,7 @@ export function isError(finding: { level: Level }): boolean {
   return finding.level === "error";
 }
 
-/** The known name that `name` is probably a slip for. */
+/** The known name of which `name` is probably a misspelling. */
 export function nearest(name: string, known: Iterable<string>): string | undefined {
   const bare = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, "");
   const typed = bare(name);

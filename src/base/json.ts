@@ -8,7 +8,10 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** A value if it is text, and else "". `String()` would throw on an object that has a member named `toString`. */
+/**
+ * Returns a string as it is, and "" for anything else. `String()` would throw on an object that has a member named
+ * `toString`.
+ */
 export function asText(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
@@ -24,7 +27,7 @@ export function put<T>(record: Record<string, T>, key: string, value: T): void {
   else Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-/** What lies at a path of names, if anything. */
+/** The value at a path of names, or undefined if there is none. */
 export function valueAt(root: Json | undefined, path: Path): Json | undefined {
   return path.reduce((value, step) => (isObject(value) ? own(value, String(step)) : undefined), root);
 }
@@ -89,7 +92,7 @@ export function escapeUnits(text: string): string {
   return escaped;
 }
 
-/** A user's text, made fit to stand inside a message. */
+/** Quotes a user's text for use inside a message. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 79).toWellFormed()}…` : text).replace(
     INVISIBLE,

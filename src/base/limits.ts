@@ -9,9 +9,12 @@ export const LIMITS = {
   cardDepth: 32,
   requirements: 64,
   configFileBytes: 2 * MiB,
-  /** A file of tenants that is read whole. */
+  /** The limit for a file of tenants that must be read whole. */
   tenantFileBytes: 32 * MiB,
-  /** YAML tokens, or JSON values. Each takes up to 400 bytes once parsed, so this keeps a command within 1 GB. */
+  /**
+   * How many YAML tokens or JSON values a file may have. Each takes up to 400 bytes once parsed, so this keeps a
+   * command within 1 GB.
+   */
   fileTokens: 2_000_000,
   adminRequestBytes: 4 * MiB,
   credentialLength: 16 * KiB,
@@ -28,7 +31,10 @@ export const LIMITS = {
   vars: 32,
   varLength: 256,
   agents: 200,
-  /** All agents' cards and profiles. Every isolate holds them, and one KV value holds the signed cards. */
+  /**
+   * The size of all agents' cards and profiles together. Every isolate holds them, and one KV value holds the signed
+   * cards.
+   */
   siteBytes: 8 * MiB,
   configTenants: 2000,
   storedTenants: 1_000_000,

@@ -28,7 +28,10 @@ const TYPE_NAMES: Record<string, string> = {
   int: "a whole number",
 };
 
-/** Words each of zod's complaints as what the value must be. Values are never repeated: one may be a key. */
+/**
+ * Turns a zod issue into words that say what the value must be. The value itself is never repeated, because it may be
+ * a key.
+ */
 function expectation(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type") return TYPE_NAMES[issue.expected] ?? issue.expected;
   if (issue.code === "invalid_value") return `one of ${issue.values.join(", ")}`;

@@ -12,7 +12,7 @@ export function optional<S extends Schema>(schema: S, description?: string): z.Z
   return described(z.optional(schema), description);
 }
 
-/** If it is absent, the result is `value`. */
+/** An optional field whose default is `value`. */
 export function orElse<S extends Schema>(
   schema: S,
   value: z.util.NoUndefined<z.output<S>>,
@@ -21,7 +21,7 @@ export function orElse<S extends Schema>(
   return described(z._default(schema, value), description);
 }
 
-/** If it is absent, `written` is read in its place. */
+/** An optional field whose default is `written`, which is parsed as if the user had written it. */
 export function filledIn<S extends Schema>(
   schema: S,
   written: z.input<S>,
@@ -38,7 +38,7 @@ export function preprocess<S extends Schema>(
   return z.pipe(z.transform(expand), schema as z.ZodMiniType<z.output<S>>);
 }
 
-/** An object that refuses unknown keys. Its complaint lists the known ones, for `parseWith` to choose from. */
+/** An object that refuses unknown keys. Its issue lists the known keys, so that `parseWith` can suggest one. */
 export function strict<Shape extends z.core.$ZodLooseShape>(
   shape: Shape,
 ): z.ZodMiniObject<Shape, z.core.$strict> {
@@ -48,7 +48,7 @@ export function strict<Shape extends z.core.$ZodLooseShape>(
   });
 }
 
-/** A map whose names the user chooses. zod would drop `__proto__` without a word. */
+/** A map whose names the user chooses. It refuses `__proto__`, which zod would silently drop. */
 export function named<Value extends z.ZodMiniType>(
   value: Value,
   form?: string,

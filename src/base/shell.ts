@@ -1,4 +1,7 @@
-/** A text as one word of a POSIX shell command. Control characters but the line break become spaces, so a paste can run nothing else. */
+/**
+ * Quotes a text as one word of a POSIX shell command. Control characters other than the line break become spaces, so
+ * pasting the command can run nothing else.
+ */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text)
     ? text

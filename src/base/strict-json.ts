@@ -33,8 +33,8 @@ export function unsafeNumber(literal: string, value: number, offset: number): Am
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}[\]]|-?\d[\d.eE+-]*/g;
 
 /**
- * Scans text that `JSON.parse` has accepted. `envelope` is how many levels of it may lie around
- * a card, and `maxDepth` how many the card itself may have.
+ * Finds the ambiguities in text that `JSON.parse` has accepted. `envelope` is how many levels may lie around a card,
+ * and `maxDepth` how many the card itself may have.
  */
 export function findAmbiguities(text: string, maxDepth: number, envelope = 0): Ambiguity[] {
   const found: Ambiguity[] = [];

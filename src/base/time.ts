@@ -10,6 +10,11 @@ export function iso(time: number | undefined): string | null {
   return time === undefined ? null : new Date(time).toISOString();
 }
 
+/** Drops the fraction of a second from an ISO time. */
+export function toTheSecond(time: string): string {
+  return time.replace(/\.\d+Z$/, "Z");
+}
+
 export function seconds(time: number): number {
   return Math.floor(time / SECOND);
 }
@@ -32,7 +37,10 @@ export interface Lease {
   until: number;
 }
 
-/** If the clock has stepped back behind `from`, the copy's age is unknown, so it counts as stale. */
+/**
+ * Whether a lease covers `now`. If the clock has stepped back behind `from`, the copy's age is unknown, so it counts
+ * as stale.
+ */
 export function holds({ from, until }: Lease, now: number): boolean {
   return from <= now && now < until;
 }

@@ -26,9 +26,10 @@ export interface RpcCardCall {
   rpc: JsonObject;
 }
 
-/** The JSON-RPC request in `body`, if it asks for the extended card. */
+/** Returns the JSON-RPC request in `body` if it asks for the extended card. */
 export function parseCardCall(body: string): RpcCardCall | undefined {
-  // Both methods have this word in them, unless a client escaped its letters.
+  // Both methods' names contain "Extended", so other messages need no parsing, unless a client has escaped those
+  // letters.
   if (!body.includes("Extended") && !body.includes("\\u00")) return undefined;
   let request: unknown;
   try {
@@ -49,7 +50,10 @@ export function requestedVersion(request: Request, search: string): string | und
   return named || undefined;
 }
 
-/** For the well-known card. Most 1.0 clients name no version either, which is why the default is a card that both can read. */
+/**
+ * Whether a request for the well-known card gets the hybrid. Most 1.0 clients name no version either, so the default
+ * is the card that both generations can read.
+ */
 export function takesHybrid(request: Request, search: string): boolean {
   return !/^1(\.|$)/.test(requestedVersion(request, search) ?? "");
 }

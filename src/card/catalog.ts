@@ -28,7 +28,10 @@ export function catalogOf(
   };
 }
 
-/** ARD wants two to five, or none. Each skill's first example comes before any skill's second. */
+/**
+ * The examples for a catalog entry. ARD wants two to five, or none. Each skill's first example comes before any
+ * skill's second.
+ */
 function queriesOf({ skills }: Card): string[] | undefined {
   const examples = [0, 1, 2, 3, 4].flatMap((i) => skills.flatMap(({ examples }) => examples?.[i] ?? []));
   const queries = [...new Set(examples)].slice(0, 5);

@@ -48,7 +48,10 @@ function changedFields<T>(owner: string, before: T, after: T, keys: readonly (ke
     .map((key) => harmless(`Changed the ${key}${owner}.`));
 }
 
-/** An item that has gone is not reported if `covers` finds that a remaining one stands in for it. */
+/**
+ * Reports the items that were added or removed. A removed item is not reported if `covers` says that a remaining one
+ * replaces it.
+ */
 function diffSets(
   what: string,
   before: string[],
@@ -56,7 +59,8 @@ function diffSets(
   owner = "",
   covers = (_: ReadonlySet<string>, __: string) => false,
 ): Change[] {
-  const [was, is] = [new Set(before), new Set(after)];
+  const was = new Set(before);
+  const is = new Set(after);
   // A URL's user name or query may hold a credential.
   const show = (item: string): string => item.replace(/[^\s/]+@/, "").replace(/\?\S*=\S*/, "?…");
   return [
@@ -133,7 +137,10 @@ function diffSchemes(
   return [...diffSets("security scheme", quoted(Object.keys(before)), quoted(Object.keys(after))), ...kept];
 }
 
-/** A change is breaking if credentials that met an old requirement meet no new one. No requirements admit anyone. */
+/**
+ * A change is breaking if credentials that met an old requirement meet no new one. An empty list of requirements
+ * admits anyone.
+ */
 function diffRequirements(
   owner: string,
   before: Requirement[] = [{}],
@@ -177,7 +184,7 @@ function diffSkills(before: Card, after: Card): Change[] {
     const old = was.get(skill.id);
     if (!old || old === skill) return [];
     const name = `the skill ${quote(skill.id)}`;
-    // What a skill inherits on both sides is reported once, for the card.
+    // Modes that a skill inherits both before and after are reported once, for the card.
     const modes = (
       what: string,
       key: "inputModes" | "outputModes",

@@ -6,7 +6,7 @@ export interface Field {
   /** `string`, `boolean`, `struct` (free JSON) or the name of a message. */
   of: string;
   shape?: "list" | "map";
-  /** Spec 5.7. A field with neither is plain: its default value means the same as its absence. */
+  /** Spec 5.7. A field that is neither required nor optional is plain: its default value means the same as its absence. */
   presence?: "required" | "optional";
 }
 export type Fields = Readonly<Record<string, Field>>;

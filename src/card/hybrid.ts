@@ -22,7 +22,8 @@ export function generationOf({ protocolVersion }: AgentInterface): Generation {
 export function hybridOf(card: Card): JsonObject | undefined {
   const preferred = card.supportedInterfaces.find((entry) => generationOf(entry) === "0.3");
   if (preferred === undefined) return undefined;
-  // The old members name one version for all interfaces, and it must not be more than one of them speaks.
+  // The v0.3 members name one version for all their interfaces, so they must leave out any interface of a lower
+  // version.
   const older = card.supportedInterfaces.filter(
     (entry) => generationOf(entry) === "0.3" && entry.protocolVersion >= preferred.protocolVersion,
   );

@@ -6,7 +6,7 @@ export const KEYED_LISTS = [
   { path: ["capabilities", "extensions"], key: "uri" },
 ] as const;
 
-/** A keyed list's entries that have a name, with their places. */
+/** The entries of a keyed list that have a name, each with its path. */
 export function namedEntries(
   card: Json,
   list: (typeof KEYED_LISTS)[number],
@@ -63,7 +63,10 @@ function mergeEntries(target: Json[], patch: Json[], key: string, path: Path): J
   return [...entries.values()];
 }
 
-/** Where a place in the merged card stands in the overlay, or undefined if the overlay is silent on it. */
+/**
+ * Translates a path in the merged card to the same place in the overlay. It is undefined if the overlay does not set
+ * that place.
+ */
 export function placeInOverlay(path: Path, merged: JsonObject, overlay: JsonObject): Path | undefined {
   for (const { path: listPath, key } of KEYED_LISTS) {
     const index = path[listPath.length];

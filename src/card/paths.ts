@@ -17,7 +17,7 @@ export function startsLike(steps: readonly string[], pattern: readonly string[])
   );
 }
 
-/** The paths of interfaces, however they are spelled. */
+/** A set of interface paths that matches them however a request spells them. */
 export class PathSet {
   readonly #paths: Set<string>;
   readonly #patterns: string[][];
@@ -29,7 +29,7 @@ export class PathSet {
       .filter((steps) => steps.includes(ANY_SEGMENT));
   }
 
-  /** `plain` comes from `plainPath`. */
+  /** `plain` must be a result of `plainPath`. */
   has(plain: string): boolean {
     if (this.#paths.has(plain)) return true;
     const steps = this.#patterns.length > 0 ? plain.split("/") : [];
@@ -44,6 +44,7 @@ export function restOf(path: string, base: string): string | undefined {
 }
 
 export function fitsHost(host: string, pattern: string): boolean {
-  const [labels, wanted] = [host.split("."), pattern.split(".")];
+  const labels = host.split(".");
+  const wanted = pattern.split(".");
   return labels.length === wanted.length && startsLike(labels, wanted);
 }

@@ -9,7 +9,7 @@ export interface CardUrl {
   url: URL | undefined;
   /** Clients send requests or credentials to an endpoint or an auth URL; a link is for people. */
   role: "endpoint" | "auth" | "link";
-  /** For an endpoint of a custom or gRPC binding, which need not be http. */
+  /** Set for an endpoint of a custom or gRPC binding, whose URL need not be http. */
   anyScheme?: boolean;
 }
 
@@ -77,7 +77,7 @@ export function basePath(url: URL): string {
   return url.pathname.replace(/\/+$/, "");
 }
 
-/** An agent's or a site's URL as it is signed and compared. */
+/** An agent's or a site's URL without a slash at its end, which is how it is signed and compared. */
 export function withoutSlash(url: URL): string {
   return url.origin + basePath(url);
 }
@@ -122,5 +122,5 @@ export function baseOfKeys(jku: URL, likely: URL): URL {
   return new URL(`${jku.origin}${path.replace(/\/+$/, "")}/`);
 }
 
-/** What the config's `paths` can change. */
+/** The defaults for the config's `paths`. */
 export const DEFAULT_PATHS = { jwks: WELL_KNOWN.jwks, admin: "/_admin" };

@@ -39,7 +39,10 @@ export function cardAt(url: string, name: string, { card, upstream, from }: Foun
   return upstream?.includes("/") ? withPublicUrls(card, url, upstreamFor(name, upstream), from) : card;
 }
 
-/** Adds one agent to a project, and leaves the rest of the config as it is written. `ownUrl` is for an agent that is not at `/NAME`. */
+/**
+ * Adds one agent to a project, and leaves the rest of the config as it is written. `ownUrl` is set for an agent that
+ * is not at `/NAME`.
+ */
 export async function addAgent(
   configFile: string,
   name: string,
@@ -95,7 +98,8 @@ export async function addAgent(
       `The agent ${name} will be published under ${url}/.${toMend.length > 0 ? " Mend this before you deploy:" : ""}`,
     );
     showFindings(toMend);
-    for (const line of [aboutCalls(entry, card) ?? []].flat()) say(line);
+    const advice = aboutCalls(entry, card);
+    if (advice) say(advice);
     for (const env of environmentsIn(config))
       say(`\`cardseal check --env ${env}\` says what that environment needs for it.`);
   });
@@ -118,7 +122,8 @@ function withAgentInYaml(text: string, name: string, entry: JsonObject): string 
   if (isMap(agents) && agents.flow)
     return `${text.slice(0, start + 1)} ${JSON.stringify(name)}: ${JSON.stringify(entry)},${text.slice(start + 1)}`;
   const lineEnd = text.indexOf("\n", end - 1) + 1 || text.length;
-  const [head, tail] = [text.slice(0, lineEnd).replace(/([^\n])$/, `$1${eol}`), text.slice(lineEnd)];
+  const head = text.slice(0, lineEnd).replace(/([^\n])$/, `$1${eol}`);
+  const tail = text.slice(lineEnd);
   if (agents === undefined) return head + eol + block({ agents: { [name]: entry } }, "");
   const indent = isMap(agents) ? text.slice(text.lastIndexOf("\n", start) + 1, start) : "  ";
   return head + block({ [name]: entry }, indent) + tail;

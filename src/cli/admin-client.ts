@@ -34,7 +34,7 @@ export class Refused extends Failure {
   }
 }
 
-/** The config as written, unchecked: a fault in the card must not stand in the way of a revocation. */
+/** Reads the config without checking it, because a fault in the card must not stand in the way of a revocation. */
 export async function peekConfig(
   options: Common,
 ): Promise<{ dir: string; file: string | undefined; settings: JsonObject; fault: string | undefined }> {
@@ -47,7 +47,7 @@ export async function peekConfig(
   return { dir: dirname(file ?? "."), file, settings: inEnvironment(written, options.env), fault };
 }
 
-/** For a field that the Worker's answer must have before the command can go on. */
+/** Fails if the Worker's answer lacks a field that the command needs, which means that the Worker is older. */
 export function requireField(value: unknown): void {
   if (value === undefined)
     throw new Failure(
@@ -140,7 +140,7 @@ export class AdminClient {
     throw new Refused(problem);
   }
 
-  /** Every page of a list, in turn. A terminal shows how far it has got. */
+  /** Fetches every page of a list, in turn, and shows the progress on a terminal. */
   async *pages<Name extends OperationName>(
     name: Name,
     params: Params = {},

@@ -79,7 +79,7 @@ export function embedding(file: string): { entry: Record<string, string>; wrangl
       new RegExp(`^(\\s*${key}\\s*=\\s*)("(?:[^"\\\\\\n]|\\\\.)*"|'.*?')`, "m"),
       (_, start) => start + JSON.stringify(value),
     );
-  // A list that is there gains one entry, so that the comments in it stay.
+  // A list that already exists gains one entry and is not replaced, so that its comments stay.
   const editFor = (path: string[], value: Json): [(string | number)[], Json | undefined] =>
     Array.isArray(value) && valueAt(before, path) ? [[...path, -1], value.at(-1)] : [path, value];
   const wrangler = file.endsWith(".toml")

@@ -7,7 +7,7 @@ const SHOWN = 200;
 const COLORS = { error: "red", warning: "yellow", note: "dim" } as const;
 
 export function showFindings(findings: readonly Placed[], line: Line = say): void {
-  // Errors are never the ones left out.
+  // If there are too many findings to show, the errors are kept first.
   const shown =
     findings.length > SHOWN
       ? findings.toSorted((a, b) => Number(isError(b)) - Number(isError(a))).slice(0, SHOWN)
@@ -39,7 +39,10 @@ function tally(findings: readonly Placed[]): string {
   return `${count("error")}, ${count("warning")}`;
 }
 
-/** Reports findings in the form asked for, and sets the exit code. People get a tally after `heading`. */
+/**
+ * Prints findings in the form that was asked for, and sets the exit code. The form for people ends with `heading` and
+ * a count.
+ */
 export function conclude(
   findings: readonly Placed[],
   options: Common,

@@ -10,7 +10,7 @@ import { Composer, Composers } from "../tenants/composer.ts";
 import type { Deployed } from "../tenants/deployed.ts";
 import { DeployDiff } from "../tenants/deployed.ts";
 import type { Tenant } from "../tenants/schema.ts";
-import type { Agent, Terms } from "../tenants/site.ts";
+import type { Agent, CardSettings } from "../tenants/site.ts";
 import { DEFAULT_AGENT, mayUse, placeOf } from "../tenants/site.ts";
 import { SAMPLE } from "../tenants/template.ts";
 import { counted } from "./terminal.ts";
@@ -19,7 +19,7 @@ export type AgentChange = Change & { agent: string };
 
 interface Crowd {
   count: number;
-  /** The first few. */
+  /** The ids of the first few tenants. */
   tenants: string[];
 }
 
@@ -30,7 +30,7 @@ export interface Group extends Crowd {
   acceptable: boolean;
 }
 
-/** A deployed agent, and what becomes of it. */
+/** A deployed agent, and what the deploy does to it. */
 interface Fate {
   before: Agent;
   after: Agent | undefined;
@@ -63,7 +63,7 @@ function describe({ changes, agent, ...who }: Group): string {
 export class Impact {
   readonly composers: Composers;
   readonly #fates: Fate[];
-  /** Only these can change anything for a tenant that itself stays the same. */
+  /** The agents that the deploy changes. Only these can change anything for a tenant that itself stays the same. */
   readonly #touched: Fate[];
   readonly #groups = new Map<string, Group>();
   readonly #leaving: Crowd = { count: 0, tenants: [] };
@@ -75,13 +75,13 @@ export class Impact {
     this.composers = new Composers(config);
     this.#fates = deployed.agents.map((was) => {
       const after = chooseAgent(config.agents, was.name);
-      // As one object, an unchanged card costs nothing to compare.
+      // An unchanged card is made the very same object on both sides, so that comparing it costs nothing.
       const before = after && sameJson(was.card, after.card) ? { ...was, card: after.card } : was;
       const diff = after && new DeployDiff(new Composer(deployed, before), this.composers.of(after));
       return { before, after, diff, losers: { count: 0, tenants: [] } };
     });
-    const partsOf = (terms: Terms, agent: Agent | undefined): unknown =>
-      agent && [agent.card, agent.private, agent.overlays, isEmpty(agent.overlays) || terms.profiles];
+    const partsOf = (settings: CardSettings, agent: Agent | undefined): unknown =>
+      agent && [agent.card, agent.private, agent.overlays, isEmpty(agent.overlays) || settings.profiles];
     this.#touched = this.#fates.filter(
       ({ before, after }) => !sameJson(partsOf(deployed, before), partsOf(config, after)),
     );
@@ -100,7 +100,7 @@ export class Impact {
       }
       const found = { agent: before.name, ...diff.changesFor(id ?? SAMPLE, tenant, isSame ? tenant : next) };
       if (found.changes.length === 0) continue;
-      // What differs only by the tenant's own id is one change.
+      // Changes that differ only by the tenant's own id count as the same change.
       const key = JSON.stringify(found).replaceAll(`/${id}/`, "/{}/").replaceAll(`/${id}.`, "/{}.");
       const group = this.#groups.get(key) ?? { count: 0, tenants: [], ...found };
       gather(group, name);
@@ -131,8 +131,9 @@ export class Impact {
           "If you did not mean that, set private: true.",
         );
       const diff = after && diffCards(before.card, after.card);
-      for (const { breaking, message } of !diff || diff.acceptable || mayBreak ? [] : diff.changes)
-        if (breaking) report.add(BREAKING_CHANGE, [...placeOf(agent), "card", "version"], message);
+      if (diff && !diff.acceptable && !mayBreak)
+        for (const { breaking, message } of diff.changes)
+          if (breaking) report.add(BREAKING_CHANGE, [...placeOf(agent), "card", "version"], message);
       return diff?.changes.map((change) => ({ ...change, agent })) ?? [];
     });
     if (this.#leaving.count > 0)

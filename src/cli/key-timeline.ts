@@ -1,5 +1,6 @@
 import type { KeyList } from "../api/results.ts";
-import { moment, type Piece, print } from "./terminal.ts";
+import { toTheSecond } from "../base/time.ts";
+import { type Piece, print } from "./terminal.ts";
 
 type Key = KeyList["keys"][number];
 
@@ -22,7 +23,7 @@ function phasesOf(key: Key, nextRotation: string): [from: number, mark: string][
 }
 
 function story(key: Key, { now, nextRotation }: KeyList): string {
-  const at = (time: string | null): string => moment(time ?? "");
+  const at = (time: string | null): string => toTheSecond(time ?? "");
   if (key.state === "next") return key.readyAt > now ? `ready at ${at(key.readyAt)}` : "ready";
   if (key.state === "active") return `signs until ${at(nextRotation)}`;
   if (key.state === "retiring")

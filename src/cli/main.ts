@@ -26,7 +26,7 @@ function asFailure(error: unknown): Failure {
   throw error;
 }
 
-// `cardseal audit | head` is no error.
+// A reader that closes the pipe, as in `cardseal audit | head`, is not an error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) =>
   process.exit(error.code === "EPIPE" ? undefined : EXIT.inconclusive),
 );

@@ -17,19 +17,19 @@ function define(parent: Command, usage: string, description: string, example = "
 
 const withConfig: typeof define = (...definition) =>
   define(...definition)
-    .option("--config <file>", "the config (default: cardseal.yaml)")
-    .option("--env <name>", "one of the config's environments");
+    .option("--config <file>", "the config file (default: cardseal.yaml)")
+    .option("--env <name>", "use this environment of the config");
 
 const admin: typeof define = (...definition) =>
   withConfig(...definition)
     .option("--url <url>", "the Worker's address (default: the config's url)")
     .addHelpText(
       "after",
-      "\nThe admin token comes from CARDSEAL_ADMIN_TOKEN, or from keys/ for a local server.",
+      "\nThe admin token comes from CARDSEAL_ADMIN_TOKEN. For `cardseal dev`, it comes from keys/dev.json.",
     );
 
 const destructive: typeof define = (...definition) =>
-  admin(...definition).option("--yes", "do not ask first");
+  admin(...definition).option("--yes", "do not ask for confirmation");
 
 /** Adds a command that only holds others. */
 function group(program: Command, name: string, description: string, example = "list"): Command {
@@ -56,11 +56,11 @@ const HEADER = [
 
 const AGENT = ["--agent <name>", "the agent, if the config has several"] as const;
 
-function defineAuthoring(program: Command): void {
+function defineProject(program: Command): void {
   define(
     program,
     "init",
-    "write a project that deploys, add an agent to one, or add cardseal to your own Worker",
+    "start a project, or add an agent to one",
     "--card ./card.json --url https://agent.example.com",
   )
     .argument("[dir]", "where to write it", ".")
@@ -74,7 +74,7 @@ function defineAuthoring(program: Command): void {
     )
     .option("--custom-domain", "for a new host: let the deploy write its DNS record (default: a route)")
     .action(lazy(() => import("./commands/init.ts"), "init"));
-  withConfig(program, "dev", "run the real Worker on this machine", "--port 9000")
+  withConfig(program, "dev", "run the Worker on this machine", "--port 9000")
     .option("--port <n>", "the port; 0 picks a free one", between(0, 65535), 8787)
     .option("--upstream <[name=]url>", "forward to an agent that runs here; may be repeated", collect)
     .option("--state <dir>", "where to keep its store (default: .cardseal/state)")
@@ -82,13 +82,22 @@ function defineAuthoring(program: Command): void {
   withConfig(
     program,
     "build",
-    "compile the config for wrangler, which runs this itself",
+    "compile the config; wrangler runs this at each deploy",
     "--env staging",
   ).action(lazy(() => import("./commands/build.ts"), "build"));
   withConfig(
     program,
+    "secrets",
+    "make the admin token and the master key for the first deploy",
+    "--env staging",
+  ).action(lazy(() => import("./commands/secrets.ts"), "secrets"));
+}
+
+function defineCards(program: Command): void {
+  withConfig(
+    program,
     "check [file]",
-    "report every fault of a config, a card or a file of tenants",
+    "find the faults in a config, a card or a tenant file",
     "agent-card.json",
   )
     .option(
@@ -113,7 +122,7 @@ function defineAuthoring(program: Command): void {
   define(
     program,
     "import <file|url>",
-    "print a card of any generation as v1.0 JSON",
+    "convert a card of any A2A version to v1.0 JSON",
     "old-card.json > agent-card.json",
   )
     .option(...HEADER)
@@ -121,14 +130,11 @@ function defineAuthoring(program: Command): void {
   define(
     program,
     "diff <old> <new>",
-    "show what changed for clients, between files or URLs",
+    "compare two cards, and find breaking changes",
     "https://agent.example.com agent-card.json",
   )
     .option(...HEADER)
     .action(lazy(() => import("./commands/diff.ts"), "diff"));
-  withConfig(program, "secrets", "write the secrets for the first deploy", "--env staging").action(
-    lazy(() => import("./commands/secrets.ts"), "secrets"),
-  );
 }
 
 function defineVerifying(program: Command): void {
@@ -142,7 +148,7 @@ function defineVerifying(program: Command): void {
   trusting(
     program,
     "verify [url|file]",
-    "verify a card or a receipt",
+    "verify the signature of a card or a receipt",
     `https://agent.example.com --tenant acme --header "X-API-Key: $KEY"`,
   )
     .option("--receipt <file>", "write a receipt, which `verify FILE` checks again later")
@@ -152,36 +158,38 @@ function defineVerifying(program: Command): void {
   trusting(
     program,
     "doctor <url>",
-    "check any live agent against its card",
+    "check that a live agent does what its card says",
     `https://agent.example.com --send "Hello"`,
   )
     .option("--send <text>", "send this as a real message, up to three times")
     .option("--origin <url>", "where the agent itself runs, to check whether callers can go round the Worker")
-    .option("--trust-origin <origin>", "send the credentials there too; may be repeated", collect)
+    .option("--trust-origin <origin>", "also send the credentials to this origin; may be repeated", collect)
     .action(lazy(() => import("./commands/doctor.ts"), "doctor"));
 }
 
 function defineKeys(program: Command): void {
   const keys = group(program, "keys", "list, rotate, revoke or pin the signing keys");
   const load = (): Promise<typeof import("./commands/keys.ts")> => import("./commands/keys.ts");
-  admin(keys, "list", "draw each key's life", "--url http://127.0.0.1:8787").action(lazy(load, "list"));
+  admin(keys, "list", "list the signing keys, on a timeline", "--url http://127.0.0.1:8787").action(
+    lazy(load, "list"),
+  );
   destructive(keys, "rotate", "make the next key the active one")
-    .option("--force", "even if verifiers may not have the next key yet")
+    .option("--force", "rotate even if verifiers may not have the next key yet")
     .action(lazy(load, "rotate"));
   destructive(keys, "revoke [kid]", "withdraw a key for good", `--all --reason "master key leaked"`)
     .option("--all", "replace every published key")
-    .option("--reason <text>", "shown in the public key history")
-    // One kid in 64 starts with a hyphen.
+    .option("--reason <text>", "the reason, which the public key history shows")
+    // One kid in 64 starts with a hyphen, and must not be refused as an unknown option.
     .allowUnknownOption()
     .action(lazy(load, "revoke"));
-  admin(keys, "pin", "write the public keys under keys/").action(lazy(load, "pin"));
+  admin(keys, "pin", "save the public keys under keys/, for a customer to pin").action(lazy(load, "pin"));
 }
 
 function defineTrust(program: Command): void {
   const trust = group(
     program,
     "trust",
-    "make and renew the root that customers pin once",
+    "make and renew the root of trust that customers pin",
     "init --root-key keys/root.key",
   );
   const load = (): Promise<typeof import("./commands/trust.ts")> => import("./commands/trust.ts");
@@ -198,13 +206,13 @@ function defineTrust(program: Command): void {
     .action(lazy(load, "init"));
   signing(trust, "renew", "make and publish the next root, valid for a year", "--root-key keys/root.key")
     .option("--drop-key <id>", "leave this root key out; may be repeated", collect)
-    .option("--replace", "put your roots back in place of a thief's (needs CARDSEAL_MASTER_KEY)")
-    .option("--moved", "the last root names another url, because this site has moved")
+    .option("--replace", "replace roots that a thief has published (needs CARDSEAL_MASTER_KEY)")
+    .option("--moved", "confirm that the site has moved since the last root")
     .action(lazy(load, "renew"));
 }
 
 function defineTenants(program: Command): void {
-  const tenants = group(program, "tenants", "manage tenants and their API keys");
+  const tenants = group(program, "tenants", "manage your customers (tenants) and their API keys");
   const load = (): Promise<typeof import("./commands/tenants.ts")> => import("./commands/tenants.ts");
   const loadKeys = (): Promise<typeof import("./commands/tenant-keys.ts")> =>
     import("./commands/tenant-keys.ts");
@@ -212,16 +220,6 @@ function defineTenants(program: Command): void {
     admin(...definition)
       .option("--label <text>", "a name for the key")
       .option("--expires <time>", "a date, a time, or a number of days such as 90d");
-  admin(
-    program,
-    "explain",
-    "say why a credential on stdin gets its card, or is refused",
-    "--live < token.txt",
-  )
-    .option("--live", "ask the store too, for its tenants and revoked keys (needs the admin token)")
-    .option(...AGENT)
-    .option("--scheme <name>", "the auth entry that a bare credential is for")
-    .action(lazy(() => import("./commands/explain.ts"), "explain"));
   destructive(tenants, "create <id>", "create one tenant in the store", "acme --profile pro")
     .option("--profile <name>", "a profile to apply; may be repeated", collect)
     .option("--agent <name>", "let it use only this agent; may be repeated", collect)
@@ -234,7 +232,7 @@ function defineTenants(program: Command): void {
     "acme --scope orders:write",
   )
     .option(...AGENT)
-    .option("--scope <scope>", "as a caller with this scope; may be repeated", collect)
+    .option("--scope <scope>", "show the card of a caller with this scope; may be repeated", collect)
     .addHelpText(
       "after",
       "With --config, the card is the one under that config, even if it is not deployed yet.",
@@ -263,7 +261,7 @@ function defineTenants(program: Command): void {
     .option("--prune", "delete the stored tenants that the file does not list")
     .action(lazy(() => import("./commands/tenants-apply.ts"), "apply"));
   destructive(tenants, "delete <id>", "delete a tenant and lock it out", "acme")
-    .option("--release", "only drop the store's record of an id that the config now has")
+    .option("--release", "instead, let the config's tenant of this id take over from the stored one")
     .option("--forget", "also erase its history, and keep only the lock-out")
     .action(lazy(load, "remove"));
   describingKey(
@@ -281,10 +279,15 @@ function defineTenants(program: Command): void {
   destructive(tenants, "revoke-key <id> <label|digest>", "revoke an API key for good", "acme ci").action(
     lazy(loadKeys, "revokeKey"),
   );
+  admin(program, "explain", "say why a credential on stdin is admitted or refused", "--live < token.txt")
+    .option("--live", "ask the store too, for its tenants and revoked keys (needs the admin token)")
+    .option(...AGENT)
+    .option("--scheme <name>", "the auth entry that a bare credential is for")
+    .action(lazy(() => import("./commands/explain.ts"), "explain"));
 }
 
 function defineTokens(program: Command): void {
-  const tokens = group(program, "tokens", "manage named admin tokens");
+  const tokens = group(program, "tokens", "create, list or revoke tokens for the admin API");
   const load = (): Promise<typeof import("./commands/tokens.ts")> => import("./commands/tokens.ts");
   admin(
     tokens,
@@ -305,57 +308,63 @@ function defineStore(program: Command): void {
   const limited: typeof define = (...definition) =>
     admin(...definition)
       .option("--limit <n>", "how many of the newest to show", between(1, 1e9), 100)
-      .option("--tenant <id>", "for this tenant alone");
-  admin(program, "status", "show the Worker's health, and the cause of anything wrong").action(
+      .option("--tenant <id>", "show only this tenant");
+  admin(program, "status", "show the Worker's health, and the cause of any problem").action(
     lazy(() => import("./commands/status.ts"), "status"),
   );
-  limited(
-    program,
-    "history",
-    "list each card that was served, to the public or to a tenant",
-    "--at 2027-03-01T12:00:00Z",
-  )
+  limited(program, "history", "list the cards that were served, and when", "--at 2027-03-01T12:00:00Z")
     .option(...AGENT)
     .option("--at <time>", "print the card that was served then")
     .option(
       "--profile <name>",
-      "with --tenant and --at: as a caller whose token chose this; may be repeated",
+      "with --tenant and --at: show the card of a caller whose token chose this profile; may be repeated",
       collect,
     )
     .action(lazy(() => import("./commands/records.ts"), "history"));
   limited(program, "audit", "list who changed what", "--limit 20").action(
     lazy(() => import("./commands/records.ts"), "audit"),
   );
-  admin(program, "backup [file]", "save the store, encrypted (default: under keys/; - for stdout)").action(
-    lazy(() => import("./commands/backup.ts"), "backup"),
-  );
+  admin(program, "backup [file]", "save an encrypted copy of the store")
+    .addHelpText("after", "The file goes under keys/ unless you name one. With -, it goes to stdout.")
+    .action(lazy(() => import("./commands/backup.ts"), "backup"));
   destructive(program, "restore <file>", "merge a backup into the store", "keys/backup.jsonl --with-keys")
     .option("--with-keys", "bring back its signing keys too")
     .option("--dry-run", "say what would be restored, kept and skipped, but write nothing")
-    .option("--moved", "the backup was made under another url, because this site has moved")
+    .option("--moved", "confirm that the site has moved since the backup")
     .action(lazy(() => import("./commands/backup.ts"), "restore"));
 }
 
+/** The headings of `--help`, each with the commands that do that job. */
+const JOBS: [heading: string, ...definitions: ((program: Command) => void)[]][] = [
+  ["Set up and deploy:", defineProject],
+  ["Work on a card:", defineCards],
+  ["Manage customers:", defineTenants],
+  ["Manage keys and admin access:", defineKeys, defineTrust, defineTokens],
+  ["Watch and back up a running Worker:", defineStore],
+  ["Verify any agent:", defineVerifying],
+];
+
 export function createProgram(version: string): Command {
   const program = new Command("cardseal")
-    .description("Signed, self-rotating, per-tenant A2A Agent Cards on Cloudflare Workers.")
+    .description(
+      "Publishes a signed A2A Agent Card from a Cloudflare Worker, with a card and a key for each customer.",
+    )
     .version(version)
+    .commandsGroup("Get help:")
+    .helpCommand("help [command]", "show a command's options and an example")
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/\[options\] ?/, "")}`,
+    })
     .enablePositionalOptions()
     .exitOverride()
     .showHelpAfterError("Add --help for the usage and an example.")
     .addHelpText(
       "after",
-      "\nExample:\n  cardseal init && cardseal dev\n\nExit codes: 0 fine, 1 the thing checked is bad, 2 wrong usage, 3 could not tell.",
+      "\nExample:\n  cardseal init && cardseal dev\n\nExit codes: 0 success, 1 the check or the request failed, 2 wrong usage, 3 could not tell.",
     );
-  for (const add of [
-    defineAuthoring,
-    defineVerifying,
-    defineKeys,
-    defineTrust,
-    defineTenants,
-    defineTokens,
-    defineStore,
-  ])
-    add(program);
+  for (const [heading, ...definitions] of JOBS) {
+    program.commandsGroup(heading);
+    for (const add of definitions) add(program);
+  }
   return program;
 }

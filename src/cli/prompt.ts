@@ -12,7 +12,7 @@ async function ask(question: string, byDefault = ""): Promise<string> {
   return answer.trim() || byDefault;
 }
 
-/** What is typed is not shown. */
+/** Asks a question, and does not show what is typed. */
 export async function askSecretly(question: string): Promise<string> {
   // The terminal stops echoing as soon as the reading starts, so that comes before the question.
   const answer = readLine("", undefined);
@@ -49,7 +49,7 @@ export async function askUntil<T>(
   }
 }
 
-/** Before something that cannot be undone. With no terminal to ask on, only `--yes` will do. */
+/** Asks before something that cannot be undone. If there is no terminal to ask on, the user must pass `--yes`. */
 export async function confirm(what: string, { yes }: { yes?: boolean }): Promise<void> {
   if (yes) return;
   if (!isInteractive()) throw new Failure("usage", `${what} Pass --yes to go ahead.`);

@@ -5,8 +5,8 @@ import type { Card } from "../card/types.ts";
 import { isPrivateHost, parseUrl } from "../card/urls.ts";
 
 /**
- * Moves the URLs of a card that an agent gave from where the agent runs to its public `url`. It runs at its upstream, at
- * `from`, and at any private host that its own interfaces name.
+ * Moves the URLs in a card that an agent served to the agent's public `url`. It moves those under the upstream, under
+ * `from`, and under any private host that the card's interfaces name.
  */
 export function withPublicUrls(
   card: Card,

@@ -16,7 +16,10 @@ interface Routed {
   agents: { url: string; card: Card; upstream?: object | string | undefined; gated?: boolean }[];
 }
 
-/** In front of an agent the Worker takes its whole URL, and beside one only its own paths. */
+/**
+ * The routes that a site needs. In front of an agent the Worker takes the agent's whole URL, and beside one only its
+ * own paths.
+ */
 export function neededRoutes({ url: site, paths, hasCatalog, agents }: Routed): NeededRoute[] {
   const bare = (url: string): string => url.replace(/^https?:\/\//, "");
   const inFront = agents
@@ -35,7 +38,7 @@ export function neededRoutes({ url: site, paths, hasCatalog, agents }: Routed): 
     return [
       need(url, WELL_KNOWN.card, "/.well-known/agent-card"),
       ...[WELL_KNOWN.olderCard, paths.jwks, CARD_CALLS["1.0"].path].map((path) => need(url, path)),
-      // Whatever is not routed to the Worker goes round its gate.
+      // A request that is not routed to the Worker would go round its gate.
       ...(gated && upstream ? [url, `${url}/`, ...interfaces] : []).flatMap((each) =>
         each.startsWith(`${new URL(url).origin}/`) ? need(each, "") : [],
       ),

@@ -8,11 +8,11 @@ import { neededRoutes, patternsOf } from "./routes.ts";
 import { BUILD_COMMAND, WRANGLER } from "./wrangler-settings.ts";
 
 export interface Answers {
-  /** The site's. */
+  /** The site's URL. */
   url: URL;
-  /** Set if the agent goes under `agents`. */
+  /** The agent's name, if it goes under `agents`. */
   name: string | undefined;
-  /** Undefined to run beside the agent. */
+  /** Undefined if the Worker runs beside the agent. */
   upstream: string | undefined;
   private: boolean;
   /** Whether the Worker takes over the host's DNS record, instead of running on a route. */
@@ -74,7 +74,7 @@ export function starterCard(url: URL, name = "My agent"): Card {
   };
 }
 
-/** The type of `auth` entry for a scheme, if it needs no more settings than that. */
+/** The type of the `auth` entry for a scheme, if that entry needs no other settings. */
 function plainTypeOf(scheme: SecurityScheme): string | undefined {
   const { httpAuthSecurityScheme: http, apiKeySecurityScheme: key, mtlsSecurityScheme: tls } = scheme;
   const isKey =
@@ -187,7 +187,10 @@ binding = "${WRANGLER.fallback}"
 
 export const GITIGNORE = "node_modules/\n.cardseal/\n.wrangler/\n";
 
-/** In front on a route, where that can work: the zone must have an origin behind the Worker, and the Worker forwards no gRPC. */
+/**
+ * Puts the Worker in front of the agent, on a route, where that can work. The zone must have an origin behind the
+ * Worker, and the Worker cannot forward gRPC.
+ */
 export function defaultUpstream(url: URL, card: Card | undefined, customDomain = false): string | undefined {
   const here = card?.supportedInterfaces.filter((entry) => entry.url.includes(url.hostname));
   const takesCalls =

@@ -83,7 +83,7 @@ export async function planTenants(
   return plan;
 }
 
-/** Adds a batch to the plan, and gives the store's findings at their places in the file. */
+/** Adds a batch to the plan, and returns the store's findings at their places in the file. */
 async function tryBatch(
   batch: readonly Entry[],
   { isPatch }: Source,
@@ -111,7 +111,10 @@ async function tryBatch(
   }));
 }
 
-/** Searches the whole file for secrets, in place of the store's search of the tenants that it was sent. */
+/**
+ * Places the findings, and searches the whole file for secrets. That search replaces the store's, which saw only the
+ * tenants that it was sent.
+ */
 async function placeWithSecrets(source: Source, findings: readonly Finding[]): Promise<Placed[]> {
   const others = findings.filter(({ rule }) => rule !== "secret");
   return place(source, others.concat(findSecrets(source.value)), await detectSecrets(source.text));
@@ -136,7 +139,7 @@ function inBatches(entries: readonly Entry[]): Entry[][] {
   return batches;
 }
 
-/** A dry run on an empty store under `config`. It gives every finding as a warning, errors too. */
+/** A dry run on an empty store under `config`. It reports every finding as a warning, even an error. */
 export function offline(config: Config): DryRun {
   const planning = {
     directory: new Directory(config, lookupIn([])),

@@ -11,7 +11,7 @@ type Style = Parameters<typeof styleText>[0];
 /** Text, or text with the style that it gets on a terminal. */
 export type Piece = string | [style: Style, text: string];
 
-/** Users' text must not move the cursor, recolour the terminal or reorder the line. */
+/** Escapes control characters, so that users' text cannot move the cursor, recolour the terminal or reorder the line. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (character) =>
     character === "\t" ? " " : escapeUnits(character),
@@ -29,10 +29,10 @@ function write(stream: NodeJS.WriteStream, pieces: readonly Piece[]): void {
 
 export type Line = (...pieces: Piece[]) => void;
 
-/** One line of data, on stdout. */
+/** Prints one line of data, on stdout. */
 export const print: Line = (...pieces) => write(process.stdout, pieces);
 
-/** One line of message, on stderr. */
+/** Prints one line of a message, on stderr. */
 export const say: Line = (...pieces) => write(process.stderr, pieces);
 
 export const sayWarning: Line = (...pieces) => say(["yellow", "warning: "], ...pieces);
@@ -66,24 +66,22 @@ export function printTable(header: readonly string[], rows: readonly (readonly s
 
 const LINES_SHOWN = 50;
 
-/** The start of what may be a very long list. */
+/** Prints the start of a list that may be very long. */
 export function printSome(lines: readonly string[], line: Line): void {
   for (const text of lines.slice(0, LINES_SHOWN)) line(text);
   if (lines.length > LINES_SHOWN)
     line(`… and ${lines.length - LINES_SHOWN} more. --dry-run --json lists them all.`);
 }
 
-/** An indented name and its value, unless there is none. */
+/** Prints an indented name and its value, or nothing if there is no value. */
 export function printFact(name: string, value: string | readonly string[] | null | undefined): void {
   if (value?.length) print(["dim", `  ${name.padEnd(14)}`], [value].flat().join(", "));
 }
 
-/** An ISO time, to the second. */
-export function moment(time: string): string {
-  return time.replace(/\.\d+Z$/, "Z");
-}
-
-/** With commas between the thousands. `toLocaleString` would first load its data, for a tenth of a command's time. */
+/**
+ * A count with commas between the thousands, and its noun. `toLocaleString` would first load its data, which takes a
+ * tenth of a command's time.
+ */
 export function counted(count: number, noun: string): string {
   return `${String(count).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,10 +1,8 @@
 import { DAY, iso } from "../base/time.ts";
-import { timeSchema } from "../tenants/schema.ts";
+import { TIME_FORMS, timeSchema } from "../tenants/schema.ts";
 import { Failure } from "./exit.ts";
 
-const FORM = "a date such as 2027-06-30, or a time with its offset such as 2027-06-30T12:00:00Z";
-
-export function readTime(flag: string, text: string, form = FORM): string {
+export function readTime(flag: string, text: string, form = TIME_FORMS): string {
   if (timeSchema.safeParse(text).success) return text;
   throw new Failure("usage", `${flag} takes ${form}.`);
 }
@@ -14,7 +12,7 @@ export function readExpiry(text: string | undefined): string | undefined {
   const days = /^(\d{1,5})d$/.exec(text)?.[1];
   const expires = days
     ? iso(Date.now() + Number(days) * DAY)
-    : readTime("--expires", text, `days such as 90d, ${FORM}`);
+    : readTime("--expires", text, `days such as 90d, ${TIME_FORMS}`);
   if (Date.parse(expires) <= Date.now()) throw new Failure("usage", "--expires is in the past.");
   return expires;
 }

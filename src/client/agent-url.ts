@@ -2,7 +2,7 @@ import { WELL_KNOWN } from "../card/urls.ts";
 import { secureUrl } from "./http.ts";
 
 export interface AgentUrl {
-  /** Ends in a slash. A `jku` must lie under it. */
+  /** The agent's URL, with a slash at its end. A `jku` must lie under it. */
   base: URL;
   card: URL;
 }

@@ -14,11 +14,14 @@ export interface CatalogEntry {
   identifier: string;
   name: string;
   description: string;
-  /** Of its card. */
+  /** The URL of the agent's card. */
   url: string;
 }
 
-/** Entries that are no agent's card are left out, and so are those that would lead a client into its own network. */
+/**
+ * Fetches a site's catalog. It leaves out entries that are no agent's card, and those that would lead a client into
+ * its own network.
+ */
 export async function fetchCatalog(site: string | URL, fetch: Fetch | undefined): Promise<CatalogEntry[]> {
   const url = below(agentUrl(site).base, CATALOG.ai);
   const answer = await download(url, { limit: LIMITS.configFileBytes, fetch });

@@ -16,7 +16,7 @@ export interface Coverage {
   /** The card without what the signature leaves out, except for requirements without scopes. */
   covered: JsonObject;
   uncovered: Path[];
-  /** Those of `uncovered` with which a forger could mislead a client. */
+  /** The paths in `uncovered` with which a forger could mislead a client. */
   critical: Path[];
 }
 
@@ -27,8 +27,9 @@ export function coverageOf(card: JsonObject, dialect: Dialect): Coverage {
   const uncovered: Path[] = [];
   const scopeless: Path[] = [];
 
-  // The SDKs never sign a requirement without scopes. It is kept, since a forger would sooner strip it than add it.
-  // An anonymous entry is dropped, so that no agent looks open. Beside a signed requirement, it fails the card.
+  // The SDKs never sign a requirement without scopes. Such a requirement is kept, because a forger gains more by
+  // removing one than by adding one. An anonymous entry is dropped, so that no agent looks open. Beside a signed
+  // requirement, an anonymous entry fails the card.
   const keepRequirements = (list: Json, key: string, path: Path, hasSigned: boolean): Json[] | undefined => {
     const all = needsIn(list, key);
     const isSigned = (name: string): boolean =>

@@ -7,28 +7,30 @@ export interface Discovered {
   answer: Download;
 }
 
-function holds(pattern: RegExp, { status, bytes }: Download): boolean {
+function hasBodyLike(pattern: RegExp, { status, bytes }: Download): boolean {
   return status === 304 || (status === 200 && pattern.test(new TextDecoder().decode(bytes)));
 }
 
 const isLocked = ({ status }: Download): boolean => status === 401 || status === 403;
 
 /**
- * Fetches an agent's card. If the well-known path has none, it tries the older one, and then the URL as it was given.
- * With no card anywhere, the answer is the first, or a later one that asks for a credential where the first was 404.
+ * Fetches an agent's card. If the well-known path has none, it tries the older path, and then the URL as it was given.
+ * If there is no card anywhere, it returns the first answer. If that was a 404 and a later answer asks for a
+ * credential, it returns the later one.
  */
 export async function discover(asked: string | URL, options: DownloadOptions): Promise<Discovered> {
-  const [given, { base, card }] = [secureUrl(asked), agentUrl(asked)];
+  const given = secureUrl(asked);
+  const { base, card } = agentUrl(asked);
   let best = { url: card, answer: await download(card, options) };
   const { status } = best.answer;
-  if (holds(/^\s*\{/, best.answer) || card.href === given.href || status === 429 || status >= 500)
+  if (hasBodyLike(/^\s*\{/, best.answer) || card.href === given.href || status === 429 || status >= 500)
     return best;
   const mayBeCard = base.pathname !== "/" && given.pathname.replace(/\/*$/, "/") === base.pathname;
   // If the current card needs a credential, one that was left at the older path would make the agent look open.
   const older = isLocked(best.answer) ? [] : [below(base, WELL_KNOWN.olderCard)];
   for (const url of [...older, ...(mayBeCard ? [given] : [])]) {
     const answer = await download(url, options).catch(() => undefined);
-    if (answer && holds(/^\s*\{.*"(skills|capabilities)"/s, answer)) return { url, answer };
+    if (answer && hasBodyLike(/^\s*\{.*"(skills|capabilities)"/s, answer)) return { url, answer };
     if (answer && isLocked(answer) && best.answer.status === 404) best = { url, answer };
   }
   return best;

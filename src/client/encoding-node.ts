@@ -1,4 +1,4 @@
-// `#encoding` on Node, where the web's functions for these would take half of a verification.
+// `#encoding` on Node, where the web's functions for hashing and base64 would take half of the time of a verification.
 import { hash } from "node:crypto";
 
 export async function sha256Base64url(bytes: Uint8Array): Promise<string> {

@@ -35,9 +35,9 @@ interface Details {
 export class CardError extends Error {
   override readonly name = "CardError";
   readonly code: CardErrorCode;
-  /** For `http_status`. */
+  /** The HTTP status, if the code is `http_status`. */
   readonly status: number | undefined;
-  /** For `partly_signed`: what the signature leaves out. */
+  /** The fields that the signature leaves out, if the code is `partly_signed`. */
   readonly uncovered: Path[] | undefined;
 
   constructor(code: CardErrorCode, message: string, { cause, status, uncovered }: Details = {}) {

@@ -17,7 +17,7 @@ export interface DownloadOptions {
   timeout?: number;
   fetch?: Fetch | undefined;
   init?: RequestInit;
-  /** Default: within the origin. */
+  /** Whether to follow a redirect to this URL. By default, only redirects within the origin are followed. */
   mayFollow?: ((to: URL) => boolean) | undefined;
 }
 

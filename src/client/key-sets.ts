@@ -18,11 +18,11 @@ export function asJwks(value: unknown, what: string): Jwks {
   throw new CardError("malformed", `${what} is not a JWKS: it needs the form { "keys": [ … ] }.`);
 }
 
-/** Holds data only, never a promise, so the requests of a Worker may share one. */
+/** The cache holds only data and never a promise, so the requests of a Worker may share one. */
 export type KeyCache = BoundedMap<string, Lease & { value: unknown }>;
 
-/** Whatever the headers allow, a revoked key is forgotten after this long. */
-const LONGEST = 10 * MINUTE;
+/** How long a key set may be cached at most, whatever its headers allow. So a revocation is noticed within this time. */
+export const LONGEST_KEY_CACHE = 10 * MINUTE;
 
 type Options = Omit<DownloadOptions, "limit">;
 
@@ -72,7 +72,7 @@ export class KeySets {
     const fetched =
       this.#fetched.get(name) ??
       load().then(({ value, headers }) => {
-        const until = from + Math.min(freshFor(headers, 5 * MINUTE), LONGEST);
+        const until = from + Math.min(freshFor(headers, 5 * MINUTE), LONGEST_KEY_CACHE);
         this.cache?.set(name, { value, from, until });
         return value;
       });

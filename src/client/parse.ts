@@ -36,7 +36,7 @@ export function decodeObject(bytes: Uint8Array, what: string): JsonObject {
 export function requireUnambiguous(text: string, what: string, envelope = 0): void {
   const fault = findAmbiguities(text, LIMITS.cardDepth, envelope).find(({ kind, offset }) => {
     if (kind !== "number") return true;
-    // A large integer is harmless if it is written just as it is signed.
+    // A large integer is harmless if it is written exactly as it is signed.
     const [literal = ""] = /^[^\s,\]}]*/.exec(text.slice(offset, offset + 400)) ?? [];
     const value = Number(literal);
     return !(String(value) === literal || (/[.e]/i.test(literal) && Number.isFinite(value)));

@@ -55,7 +55,10 @@ export interface CheckedReceipt extends VerifiedCard {
   revocationChecked: boolean;
 }
 
-/** Checks a receipt as of its own time. The receipt's word for its key counts for nothing: the agent or `jwks` must confirm it. */
+/**
+ * Checks a receipt as of the time when it was made. The key in the receipt is not trusted by itself: the agent or
+ * `jwks` must confirm it.
+ */
 export async function verifyReceipt(
   input: unknown,
   options: Omit<VerifyOptions, "url" | "tenant" | "now"> = {},

@@ -62,7 +62,7 @@ function readSignatures(list: Json): Signature[] {
   if (!Array.isArray(list)) throw new CardError("malformed", "The card's signatures are not a list.");
   if (list.length > LIMITS.signatures)
     throw new CardError("too_large", `The card has more than the limit of ${LIMITS.signatures} signatures.`);
-  // An unprotected header could say anything, so it is never read.
+  // An unprotected header is not signed, so it is never read.
   return list.flatMap((entry) =>
     isObject(entry) && typeof entry.protected === "string" && typeof entry.signature === "string"
       ? [{ protected: entry.protected, signature: entry.signature }]
@@ -83,7 +83,7 @@ export function readHeader(signature: Signature): ProtectedHeaderParameters & { 
     const isTime = typeof exp === "number" && Math.abs(exp) < 8e12;
     if (hasTexts && isTime && header.crit === undefined) return { ...header, alg, kid };
   } catch {
-    // Reported below, with the other faults of a header.
+    // This is reported below, with the other faults of a header.
   }
   throw new CardError(
     "malformed",

@@ -33,7 +33,10 @@ export interface Resolver {
   resolve(url: string | URL): Promise<ResolvedCard>;
   /** The verified extended card. It is never kept, so it cannot reach another credential. */
   extended(url: string | URL, options: ExtendedOptions): Promise<ResolvedCard>;
-  /** The agents that a site's catalog lists. Nothing in it is signed, so rely only on what `resolve` then gives for each `url`. */
+  /**
+   * The agents that a site's catalog lists. The catalog is not signed, so rely only on what `resolve` returns for each
+   * `url`.
+   */
   list(site: string | URL): Promise<CatalogEntry[]>;
 }
 
@@ -59,7 +62,7 @@ export function createResolver(options: ResolverOptions = {}): Resolver {
     const unchanged = answer.status === 304 ? kept : undefined;
     if (!unchanged) requireOk(answer, url);
     cards.delete(asked);
-    // An unchanged card is verified again all the same: its key may have been revoked.
+    // Even an unchanged card is verified again, because its key may have been revoked.
     const received = unchanged?.resolved.text ?? answer.bytes;
     const verified = await verifyWithCache(received, { ...options, url: asked }, keys);
     const resolved = { ...verified, url: base.href };
@@ -85,7 +88,10 @@ export function createResolver(options: ResolverOptions = {}): Resolver {
     }
   }
 
-  /** A private agent has no public card to name its interfaces. Its well-known card is the caller's own. */
+  /**
+   * A private agent has no public card that names its interfaces. Its well-known card is the caller's own extended
+   * card.
+   */
   async function callFor(
     asked: string | URL,
     headers: Record<string, string>,

@@ -6,7 +6,10 @@ import { CardError } from "./errors.ts";
 import { type Fetch, secureUrl, shown } from "./http.ts";
 import { asJwks, type Jwks, type KeySets } from "./key-sets.ts";
 
-/** Gives the keys to trust now, and looks again if `kid` is not among them. `followRoot` in cardseal/trust makes one. */
+/**
+ * Returns the keys to trust now, and fetches them again if `kid` is not among them. `followRoot` in cardseal/trust
+ * makes one.
+ */
 export type KeySource = (kid: string) => Promise<Jwks>;
 
 export interface TrustOptions {
@@ -32,7 +35,10 @@ export interface TrustedKey {
 
 const MATERIAL = ["kty", "crv", "x", "y", "n", "e"] as const;
 
-/** The verifier, not the card, chooses whom to trust: `jku` only picks among places that it allows. */
+/**
+ * Finds the key for a signature. The verifier chooses whom to trust, and not the card: `jku` only picks among the
+ * places that the verifier allows.
+ */
 export async function trustedKey(
   kid: string,
   jku: string | undefined,
@@ -64,7 +70,8 @@ export async function trustedKey(
     const message = `The card's keys are at ${quote(jku)}, which is not under ${base.href}. Ask for the agent at the URL that its keys are under or, if you trust them, name them as jwks.`;
     throw new CardError("untrusted_jku", message);
   }
-  // Outside /.well-known/, the agent's users may be able to put files, so its own card must name the keys too.
+  // The agent's users may be able to put files outside /.well-known/. So keys there count only if the agent's live card
+  // names them too.
   const isElsewhere = named && !isUnder(named, below(base, "/.well-known"));
   if (jku && isElsewhere && !(await sets.isNamedBy(card, jku, { fetch }))) {
     const message = `The card's keys are at ${quote(jku)}, which is outside /.well-known/, and the card at ${shown(card)} does not use them. If you trust them, name them as jwks.`;

@@ -79,7 +79,7 @@ function repeatsInterfaces(field: string, card: JsonObject, signed: readonly Jso
   return field === "additionalInterfaces" && Array.isArray(others) && others.every(isSigned);
 }
 
-/** v0.3 has fewer members than v1.0, but wants `scopes` on every flow. */
+/** Whether `whole` has all that `part` has. v0.3 has fewer members than v1.0, but requires `scopes` on every flow. */
 function isWithin(part: Json | undefined, whole: Json | undefined): boolean {
   if (!isObject(part) || !isObject(whole)) return sameJson(part, whole);
   return Object.entries(part).every(([key, value]) =>

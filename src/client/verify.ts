@@ -107,7 +107,7 @@ async function verifyOne(
     throw new CardError("malformed", "This is a caller's token, and not a card's signature.");
   const { key, trust } = await trustedKey(kid, header.jku, options, sets);
 
-  // With the digest in the header, even a signature on a lossy payload vouches for every field.
+  // If the header has the card's digest, the signature covers every field, even where its payload leaves some out.
   const isWhole = header[CARD_DIGEST] !== undefined;
   const dialect = await findDialect(received, header[CARD_DIGEST], (payload) =>
     isSignatureOf(payload, signature, key),
@@ -176,10 +176,14 @@ async function findDialect(
   throw new CardError("bad_signature", "The signature does not match the card in any dialect.");
 }
 
-/** The agents of one site share their keys, so only `sub` tells one's card from another's. Other signers put names there that are no URL. */
+/**
+ * Checks that the signature names the agent that was asked for. The agents of one site share their keys, so only `sub`
+ * tells their cards apart. Other signers may put a name there that is no URL.
+ */
 export function checkAgent(sub: unknown, asked: string | URL | undefined): string | undefined {
   const url = /^https?:/i.test(asText(sub)) ? URL.parse(asText(sub)) : null;
-  const [signed, expected] = [url && withoutSlash(url), asked && withoutSlash(agentUrl(asked).base)];
+  const signed = url && withoutSlash(url);
+  const expected = asked && withoutSlash(agentUrl(asked).base);
   if (!signed || !expected || signed === expected) return signed ?? undefined;
   throw new CardError(
     "wrong_agent",

@@ -29,7 +29,7 @@ export function verifyingFetch(url: string | URL, options: VerifyingFetchOptions
   const keys: KeyCache = new BoundedMap(16);
   const send = options.fetch ?? fetch;
 
-  /** What the SDK may see of a card: never a field that the signature leaves out. */
+  /** Verifies a card, and returns what the SDK may see of it. That never includes a field that the signature leaves out. */
   async function vouched(card: CardInput, call: Call): Promise<JsonObject> {
     const verifyFor = (tenant: string | undefined): Promise<VerifiedCard> =>
       verifyWithCache(card, { ...options, url, tenant }, keys);

@@ -4,7 +4,7 @@ import { described, named, optional, orElse, strict } from "../base/schemas.ts";
 import { parseUrl } from "../card/urls.ts";
 import { text } from "../tenants/schema.ts";
 
-/** An address in the config, with `{tenantid}` read as Entra's name for all directories. */
+/** Parses an address in the config. `{tenantid}` is read as Entra's name for all directories. */
 export function parseAddress(value: string): URL | undefined {
   const url = parseUrl(value.replace("{tenantid}", "common"));
   return url && /^https?:$/.test(url.protocol) ? url : undefined;
@@ -34,7 +34,7 @@ const service = optional(
 );
 
 const claimValue = z.union([z.string(), z.number(), z.boolean()]);
-export const claimsSchema = named(
+const claimsSchema = named(
   z.pipe(
     z.union([claimValue, z.array(claimValue).check(z.minLength(1))], {
       error: "text, a number, true or false, or a list of those",
@@ -73,7 +73,7 @@ const findsKeys = z.refine<{ issuer: string[]; jwksUrl?: string | undefined }>(
   { path: ["issuer"], error: "an absolute https URL, unless jwksUrl says where its keys are" },
 );
 
-/** It comes out as a `jwt` entry whose subject is the operator's name. */
+/** An entry of `admins` becomes a `jwt` entry whose subject is the operator's name. */
 export const adminSchema = z.pipe(
   strict({
     role: z.enum(ROLES),

@@ -63,7 +63,7 @@ function checkProfiles(site: Draft, composer: Composer, report: Report): void {
       continue;
     }
     report.include([...at, "card"], unknownNullsIn(overlay));
-    // A profile may patch what an earlier one adds, and so be incomplete by itself.
+    // A profile may patch what an earlier profile adds, so it may be incomplete by itself.
     const alone = composer.compose([name]);
     const stacked = alone.card ? alone : composer.compose(names.slice(0, names.indexOf(name) + 1));
     report.include([], stacked.card ? stacked.findings : alone.findings);
@@ -76,7 +76,7 @@ function checkProfiles(site: Draft, composer: Composer, report: Report): void {
   }
 }
 
-/** A profile's placeholder is unfilled for one tenant only, so its finding says which. */
+/** A profile's placeholder lacks its value for one tenant only, so the finding must name that tenant. */
 function naming(id: string | undefined): (finding: Finding) => Finding {
   const whom = id === undefined ? "unlisted tenants" : `the tenant ${quote(id)}`;
   return (finding) =>

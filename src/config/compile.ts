@@ -27,14 +27,14 @@ export interface Compiled {
   /** Absent if a finding is an error. */
   config: Config | undefined;
   findings: Finding[];
-  /** The rules that the config turns off, for a caller with checks of its own. */
+  /** The rules that the config turns off. A caller that runs further checks needs them. */
   ignore: string[];
 }
 
 export interface CompileOptions {
   /** One of the config's `environments`. */
   env?: string | undefined;
-  /** For `dev`: what it changes, and the digest of an extra API key for each tenant. */
+  /** Set under `dev`: what `dev` changes, and a function that gives the digest of an extra API key for each tenant. */
   local?: (Local & { keyFor(tenant: string): Promise<string> }) | undefined;
 }
 
@@ -66,7 +66,7 @@ export async function compileConfig(written: Json, { env, local }: CompileOption
   if (local) draft = await withKeys(resolve(settings, agents, outside, local), local.keyFor);
   // Under dev the agents have other paths, which may clash in other ways.
   report.run(local ? SETTING_RULES : PLATFORM_RULES, draft);
-  // On a half-read section, these would report faults that are not there.
+  // If a section could only be half read, these rules would report faults that are not there.
   const needed = ["card", "agents", "overlay", "auth", "profiles", "tenants", "unlistedTenants"];
   if (agents.length === sections.agents.length && !needed.some((key) => broken.has(key))) {
     report.run(CALL_RULES, { config: published, agents });

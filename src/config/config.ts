@@ -14,7 +14,7 @@ import type { Settings } from "./schema.ts";
 export interface Config extends Draft {
   /** A digest of everything else here. */
   id: string;
-  /** By public agent, a digest of what is signed for it. */
+  /** For each public agent, a digest of what is signed for it. */
   contentIds: Record<string, string>;
 }
 
@@ -28,10 +28,10 @@ export interface Draft extends Site, Pick<Settings, "auth" | "admins" | "keys" |
 
 /** An agent, with what the Worker needs to route and to forward its requests. */
 export interface ServedAgent extends Agent {
-  /** Its URL, and then each of its interfaces that is not under that. */
+  /** The agent's URL, and then each of its interfaces that is not under that URL. */
   mounts: Mount[];
   upstream?: Upstream | undefined;
-  /** The paths under its URL that its gate leaves open, and whether its card lets a caller without a credential in. */
+  /** The paths under the agent's URL that need no credential, and whether its card admits callers without one. */
   open: string[];
   anonymous: boolean;
   schemes: Scheme[];
@@ -39,14 +39,17 @@ export interface ServedAgent extends Agent {
   carriers: Carrier[];
 }
 
-/** An address, and all below it. Either part may have `ANY_SEGMENT` in it. */
+/** An address, with all that lies below it. Its host and its path may each contain `ANY_SEGMENT`. */
 export interface Mount {
   host: string;
   path: string;
 }
 
 export interface Upstream {
-  /** By a fetch of another host, by the zone's own origin, by a service binding, or by the caller of `handle`. */
+  /**
+   * How a request reaches the agent: by a fetch of another host, through the zone's own origin, by a service binding,
+   * or through the caller of `handle`.
+   */
   via: "fetch" | "route" | "service" | "self";
   /** The agent's public origin, unless `via` is `fetch`. */
   origin: string;
@@ -82,7 +85,7 @@ export function overlaysOf(
   return found;
 }
 
-/** A check of each agent by itself. What it flags is placed within that agent's settings. */
+/** Turns a check of one agent into a check of all agents. Each finding is placed within its agent's settings. */
 export function eachAgent(
   check: (agent: ServedAgent, flag: Flag, config: Draft) => void,
 ): Check<Draft>["check"] {

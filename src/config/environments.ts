@@ -26,7 +26,10 @@ export function environmentsIn({ environments }: JsonObject): string[] {
   return isObject(environments) ? Object.keys(environments) : [];
 }
 
-/** Where a place in an environment's config is written: in its patch, or else in the config itself. */
+/**
+ * Translates a path in an environment's config to where it is written: in the environment's patch, or else in the
+ * config itself.
+ */
 export function asWrittenIn(config: JsonObject, env: string | undefined, path: Path): Path {
   if (env === undefined || path[0] === "environments") return path;
   for (let length = 1; length <= path.length; length++) {
@@ -50,7 +53,7 @@ export function siteUrlIn({ url }: JsonObject): string | undefined {
   return parsed && withoutSlash(parsed);
 }
 
-/** A top-level `card` is one more agent, and the first. */
+/** Lists a config's agents. A top-level `card` is one more agent, and comes first. */
 export function agentsIn(config: JsonObject): WrittenAgent[] {
   const site = siteUrlIn(config);
   const named = Object.entries(isObject(config.agents) ? config.agents : {}).map(([name, entry]) => {
@@ -64,7 +67,7 @@ export function agentsIn(config: JsonObject): WrittenAgent[] {
   return config.card === undefined ? named : [{ name: DEFAULT_AGENT, url: site, settings: config }, ...named];
 }
 
-/** The URL of the site and of each agent in every environment but one, with the words for that environment. */
+/** The URLs of the site and its agents in every environment but `env`, each with the words that name its environment. */
 export function urlsOutside(written: JsonObject, env: string | undefined): { url: string; called: string }[] {
   return [undefined, ...environmentsIn(written)]
     .filter((name) => name !== env)

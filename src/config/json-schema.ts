@@ -23,7 +23,7 @@ export function inputSchemaOf(schema: z.core.$ZodType): JsonSchema {
   return rest;
 }
 
-/** For editors. It suggests the v1.0 fields but demands none, since a card may be of any generation. */
+/** The card's schema for editors. It suggests the v1.0 fields but requires none, since a card may be of any generation. */
 function cardSchema(name: string): JsonSchema {
   const fieldSchema = ({ of, shape }: Field): JsonSchema => {
     const item: JsonSchema = of === "string" || of === "boolean" ? { type: of } : cardSchema(of);

@@ -16,12 +16,12 @@ import type { AgentSettings, Settings } from "./schema.ts";
 export interface ReadAgent extends Omit<AgentSettings, "card" | "url">, Pick<ReadCard, "split"> {
   name: string;
   url: string;
-  /** Its URL in the config itself, if an environment gives it another. */
+  /** The agent's URL at the top level of the config, if an environment gives it another. */
   writtenUrl: string | undefined;
   card: Card;
 }
 
-/** What `cardseal dev` changes: its own origin and, by agent, one that stands in for the upstream's. */
+/** What `cardseal dev` changes: the Worker's own origin and, for each agent, an origin that replaces its upstream. */
 export interface Local {
   origin: string;
   upstreams?: Record<string, string> | undefined;

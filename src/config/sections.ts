@@ -17,7 +17,7 @@ import { agentSchema, settingsSchema } from "./schema.ts";
 
 export interface Sections {
   settings: Settings;
-  /** Each agent whose own settings could be read, the top-level one first. */
+  /** Each agent whose own settings could be read. The top-level agent is first. */
   agents: (AgentSettings & { name: string; url: string })[];
   /** The sections that have a fault, and so hold their defaults. */
   broken: Set<string>;

@@ -14,9 +14,9 @@ export function stepsOf(path: string): string[] {
 /** Tells which agent a request is for. A host is a name without a port. */
 export class Sitemap {
   readonly siteHost: string;
-  /** The hosts of the agents' own URLs, but for the site's. */
+  /** The hosts of the agents' own URLs, other than the site's host. */
   readonly agentHosts: ReadonlySet<string>;
-  /** By host, the longest path first. */
+  /** The entries of each host, with the longest path first. */
   readonly #hosts = new Map<string, Entry[]>();
   readonly #patterns: string[];
 
@@ -38,7 +38,7 @@ export class Sitemap {
     return first ? homeOf(first.agent) : this.siteHost;
   }
 
-  /** `plain` comes from `plainPath`. */
+  /** `plain` must be a result of `plainPath`. */
   agentAt(host: string, plain: string): ServedAgent | undefined {
     const steps = plain.split("/").slice(1, -1);
     const among = (entries: readonly Entry[] = []): Entry | undefined =>

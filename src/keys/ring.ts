@@ -15,26 +15,32 @@ export interface KeyMaterial {
   sealed?: string | undefined;
 }
 
-/** Times are absolute, so that editing a duration cannot shorten a promise already made. */
+/** A signing key. Its times are absolute, so that editing a duration cannot shorten a wait that has begun. */
 export interface Key extends KeyMaterial {
   state: KeyState;
   createdAt: number;
-  /** From then on, every verifier's cached JWKS has this key. */
+  /** From this time on, every verifier's cached JWKS has this key. */
   readyAt: number;
-  /** When the last signature that it made expires. */
+  /** When the last signature that this key made expires. */
   signedUntil: number;
   activatedAt?: number;
   rotatedAt?: number;
   cosignUntil?: number;
-  /** When it left the JWKS. */
+  /** When the key left the JWKS. */
   endedAt?: number;
   revokedAt?: number;
   reason?: string;
-  /** Restored without its private half, for the key history. A restore with keys may still bring it to life. */
+  /**
+   * Set if the key was restored without its private half, only for the key history. A restore with keys may still add
+   * that half.
+   */
   isWithheld?: true;
 }
 
-/** The time for which the ring signs as it is now. Everything signed in it expires with it, so nothing needs a record. */
+/**
+ * The time for which the ring signs as it is now. All that is signed in a period expires with it, so no signature
+ * needs a record of its own.
+ */
 export interface Period {
   /** Rises with every change. It follows the clock, so it also rises across a rebuilt store. */
   revision: number;
@@ -42,7 +48,7 @@ export interface Period {
   expiresAt: number;
   resignAt: number;
   maxAge: number;
-  /** Until then, an HTTP cache may hold a JWKS from before this publication. */
+  /** Until this time, an HTTP cache may hold a JWKS from before this period. */
   cachedUntil: number;
 }
 
@@ -60,7 +66,7 @@ export interface Policy {
   maxAge: number;
 }
 
-/** jose keeps a JWKS for ten minutes whatever the headers say; the eleventh covers stale isolates. */
+/** jose keeps a JWKS for ten minutes whatever the headers say. One more minute covers isolates that are behind. */
 export const VERIFIER_CACHE = 11 * MINUTE;
 
 export function isPublished({ state }: Key): boolean {
@@ -93,7 +99,10 @@ export function keyIn(keys: readonly Key[], state: "next" | "active"): Key | und
   return keys.find((key) => key.state === state);
 }
 
-/** The older key comes first: Python's verifier stops at the first key that it cannot look up. */
+/**
+ * The keys that sign now. The older comes first, because Python's verifier stops at the first key that it cannot look
+ * up.
+ */
 export function signingKeys(keys: readonly Key[]): Key[] {
   const cosigners = keys.filter((key) => key.state === "retiring" && key.sealed !== undefined);
   return [...cosigners, ...keys.filter((key) => key.state === "active")];

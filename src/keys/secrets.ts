@@ -15,7 +15,10 @@ const FORMS = {
 export type SecretList =
   { values: [string, ...string[]]; fault?: undefined } | { values?: undefined; fault: string };
 
-/** Reads a Worker secret: a comma-separated list, newest first. One bad entry spoils the list. */
+/**
+ * Reads a Worker secret, which is a comma-separated list with the newest value first. One bad entry makes the whole
+ * list unusable.
+ */
 export function readSecretList(name: keyof typeof FORMS, text: unknown): SecretList {
   const { shape, form } = FORMS[name];
   const fix = `Set it with \`wrangler secret put ${name}\`; \`cardseal secrets\` makes a first one.`;

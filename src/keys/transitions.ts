@@ -68,7 +68,10 @@ export async function advance(ring: KeyRing, command: Command, moment: Moment): 
   return { type: "changed", keys: draft.keys.sort(byAge), period, events: draft.events };
 }
 
-/** What a restore does with a backup's key. What this ring knows of a key stands, unless the backup knows that it was revoked. */
+/**
+ * Decides what a restore does with a backup's key. What this ring knows of the key wins, unless the backup knows that
+ * it was revoked.
+ */
 export function fateOf(
   saved: Key,
   mine: Key | undefined,
@@ -85,7 +88,10 @@ class Draft {
   readonly keys: Key[];
   readonly events: KeyEvent[] = [];
   readonly #moment: Moment;
-  /** When a key that enters the JWKS now has reached every verifier. Nobody has cached a first JWKS. */
+  /**
+   * When a key that enters the JWKS now will have reached every verifier. A first JWKS needs no wait, because nobody
+   * has cached an earlier one.
+   */
   readonly #readyAt: number;
 
   constructor({ keys, period }: KeyRing, moment: Moment) {
@@ -94,7 +100,7 @@ class Draft {
     this.#readyAt = period === undefined ? moment.now : cachedUntil(period, moment.now) + VERIFIER_CACHE;
   }
 
-  /** The active key becomes the only co-signer, and leaves a vacancy. */
+  /** Makes the active key the only retiring key that signs, and leaves the active place empty. */
   stepDown(): void {
     const { now, policy } = this.#moment;
     const active = keyIn(this.keys, "active");
@@ -146,7 +152,7 @@ class Draft {
         activatedAt: now,
       });
     }
-    // A key that never signed can go at once, which is how a new algorithm comes in.
+    // A key that has never signed can be dropped at once. That is how a new algorithm comes in.
     const next = keyIn(this.keys, "next");
     if (next && next.alg !== policy.algorithm) this.#retire(next);
     if (!keyIn(this.keys, "next")) await this.#create();

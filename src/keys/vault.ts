@@ -79,7 +79,10 @@ export class Vault {
     return { kid, alg, privateKey: (await importJWK(jwk, alg, { extractable: false })) as CryptoKey };
   }
 
-  /** The same key under the newest of the master keys `among`; the very same object if it is already. */
+  /**
+   * Encrypts a key again under the newest of the master keys `among`. It returns the very same object if nothing needs
+   * to change.
+   */
   async reseal<K extends KeyMaterial>(key: K, among = this.ids): Promise<K> {
     const target = this.masterKeys.find(({ id }) => among.includes(id));
     if (key.sealed === undefined || !target || decodeProtectedHeader(key.sealed).kid === target.id)

@@ -2,7 +2,7 @@ import { isEmpty, isObject, type Json, type JsonObject, own, put } from "../base
 import { type Field, type Fields, type Messages, V1, V03 } from "../card/fields.ts";
 import { canonicalJson, has, isNumber, pythonJson } from "./print.ts";
 
-/** The official SDKs disagree about which bytes a signature covers. Each answer is a dialect. */
+/** The official SDKs disagree about which bytes a signature covers. A dialect is one SDK's choice of those bytes. */
 export type Dialect = "exact" | "spec" | "pruned" | "python-1.1" | "python-0.3";
 
 export const DIALECTS: readonly Dialect[] = ["exact", "spec", "pruned", "python-1.1", "python-0.3"];
@@ -33,7 +33,7 @@ export function payloadOf(card: JsonObject, dialect: Dialect): string {
 export function payloadsToSign(card: JsonObject): string[] {
   const isHybrid = card.url !== undefined;
   const exact = payloadOf(card, "exact");
-  // A dialect is passed over only where it would print the same bytes as the one before it.
+  // A dialect is skipped only where it would print the same bytes as the one before it.
   const pruned = isHybrid || has(card, isEmpty) ? payloadOf(card, "pruned") : exact;
   const python = /[^ -~]/.test(exact) || has(card, isNumber) ? payloadOf(card, "python-1.1") : pruned;
   const payloads = [exact, pruned, python, ...(isHybrid ? [payloadOf(card, "python-0.3")] : [])];

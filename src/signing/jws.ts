@@ -7,7 +7,10 @@ import type { Period } from "../keys/ring.ts";
 import type { Signer } from "../keys/vault.ts";
 import { payloadsToSign } from "./dialects.ts";
 
-/** What is accepted from others, on cards and on tokens. Never a symmetric algorithm, and never `none`. */
+/**
+ * The algorithms that are accepted from others, on cards and on tokens. A symmetric algorithm is never accepted, and
+ * neither is `none`.
+ */
 export const ASYMMETRIC = [
   "ES256",
   "ES384",
@@ -38,11 +41,11 @@ export interface SignatureClaims {
 export interface SignedCard {
   payload: string;
   digest: string;
-  /** A JSON array. */
+  /** The signatures, as a JSON array. */
   signatures: string;
 }
 
-/** The agent's addresses come from the config, never from a request. */
+/** The claims for an agent's signatures. The addresses in them come from the config, and never from a request. */
 export function claimsFor(
   { url, jku }: { url: string; jku: string },
   { issuedAt, expiresAt }: Pick<Period, "issuedAt" | "expiresAt">,

@@ -7,7 +7,8 @@ function sorted(value: Json, order?: (a: string, b: string) => number): Json {
   const names = Object.keys(value).sort(order);
   const copy: JsonObject = {};
   for (const name of names) put(copy, name, sorted(value[name] ?? null, order));
-  // An object lists names such as "9" and "10" first and by their value, whatever order they were set in.
+  // JavaScript lists names such as "9" and "10" first and in numeric order, whatever order they were set in. The proxy
+  // overrides that.
   return names.some((name) => name < ":") ? new Proxy(copy, { ownKeys: () => names }) : copy;
 }
 

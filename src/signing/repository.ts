@@ -20,7 +20,10 @@ export const TIMESTAMP = "timestamp.json";
 
 /** A client may hold a replaced timestamp for a cache's `max-age`, and then needs this long at most to follow it. */
 const GRACE = 10 * MINUTE;
-/** Of replaced versions, beyond the last. The whole repository must fit one row of the store, however fast keys change. */
+/**
+ * How many bytes of replaced versions are kept, besides the last one. The whole repository must fit in one row of the
+ * store, however fast keys change.
+ */
 const KEPT_BYTES = 128 * KiB;
 
 export function filesOf({ roots, timestamp, snapshots }: Repository): Record<string, string> {

@@ -39,7 +39,7 @@ export const ROOT_LIFE = 365 * DAY;
 const WARN_BEFORE = 60 * DAY;
 export const RENEW = "`cardseal trust renew --root-key FILE`";
 
-/** By their ids, the keys that may sign the next root. */
+/** The keys that may sign the next root, by their ids. */
 export function rootKeysOf({ signed }: Root): Record<string, TufKey> {
   return Object.fromEntries(
     Object.entries(signed.keys).filter(([id]) => signed.roles.root.keyids.includes(id)),
@@ -62,7 +62,8 @@ export async function makeRoot(
   signers: readonly TufSigner[],
 ): Promise<Root> {
   const withId = async (each: TufKey): Promise<[string, TufKey]> => [await keyIdOf(each), each];
-  const [online, roots] = [await withId(keys.online), await Promise.all(keys.root.map(withId))];
+  const online = await withId(keys.online);
+  const roots = await Promise.all(keys.root.map(withId));
   const held = { keyids: [online[0]], threshold: 1 as const };
   const signed: Root["signed"] = {
     ...heading("root", version, now + ROOT_LIFE),
@@ -79,9 +80,10 @@ export async function makeRoot(
   return signMetadata(signed, signers);
 }
 
-/** Why `next` may not follow `last`, if it may not. These are the checks that every client will make (TUF 5.3). */
+/** If `next` may not follow `last`, says why. These are the checks that every client will make (TUF 5.3). */
 export async function whyNotNext(last: Root | undefined, next: Root): Promise<string | undefined> {
-  const [version, expected] = [next.signed.version, (last?.signed.version ?? 0) + 1];
+  const version = next.signed.version;
+  const expected = (last?.signed.version ?? 0) + 1;
   if (version < expected) return `Root ${version} is a replay: the last root is ${expected - 1}.`;
   if (version > expected) return `Root ${version} skips a version: the next root must be ${expected}.`;
   if (last && !(await isSignedByOneOf(next, rootKeysOf(last))))
@@ -105,7 +107,7 @@ export function aboutExpiry(
   return { hasExpired: left <= 0, message: `The root of trust ${state} refuse every card. Run ${RENEW}.` };
 }
 
-/** The purpose under which the master key's holder seals its consent to a new chain of roots. */
+/** The purpose under which the holder of the master key seals a consent to start a new chain of roots. */
 export const START_OVER = "trust/start-over";
 
 /** The consent names both chains, so that it cannot be used again. */

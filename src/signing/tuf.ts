@@ -3,7 +3,7 @@ import { canonicalize } from "@tufjs/canonical-json";
 import { base64url, type JWK } from "jose";
 import { fromHex, sha256Hex, toHex, utf8 } from "../base/bytes.ts";
 import { own } from "../base/json.ts";
-import { iso } from "../base/time.ts";
+import { iso, toTheSecond } from "../base/time.ts";
 
 export interface TufKey {
   keytype: "ed25519";
@@ -30,13 +30,16 @@ export function keyIdOf(key: TufKey): Promise<string> {
   return sha256Hex(canonicalize(key));
 }
 
-/** The members that all roles have. Python's client takes no fraction of a second. */
+/**
+ * The members that the metadata of every role has. The expiry has no fraction of a second, because Python's client
+ * refuses one.
+ */
 export function heading<Type extends string>(
   type: Type,
   version: number,
   expiresAt: number,
 ): { _type: Type; spec_version: string; version: number; expires: string } {
-  return { _type: type, spec_version: "1.0.31", version, expires: iso(expiresAt).replace(/\.\d+Z$/, "Z") };
+  return { _type: type, spec_version: "1.0.31", version, expires: toTheSecond(iso(expiresAt)) };
 }
 
 export async function signMetadata<Signed extends object>(
@@ -51,7 +54,7 @@ export async function signMetadata<Signed extends object>(
   return { signatures: await Promise.all(signatures), signed };
 }
 
-/** Whether any one of `keys`, which are by their ids, has signed it. */
+/** Whether any one of `keys`, a map from id to key, has signed the metadata. */
 export async function isSignedByOneOf(
   { signatures, signed }: Metadata<object>,
   keys: Record<string, TufKey>,

@@ -2,13 +2,16 @@ import type { Result } from "../api/results.ts";
 import { iso } from "../base/time.ts";
 import type { Database } from "./database.ts";
 import { log } from "./log.ts";
-import { below, type PageRequest, takePage } from "./paging.ts";
+import { idBelow, type PageRequest, takePage } from "./paging.ts";
 import type { Versions } from "./versions.ts";
 
 /** The actor of what the store does by itself. */
 export const SCHEDULE = "schedule";
 
-/** Call it inside the transaction that makes the change. Ids follow the clock, so a restore interleaves them. */
+/**
+ * Adds an audit entry. Call it inside the transaction that makes the change. Ids follow the clock, so a restore
+ * interleaves two stores' entries.
+ */
 export function record(db: Database, actor: string, action: string, detail: Record<string, unknown>): void {
   const now = Date.now();
   const insert =
@@ -19,8 +22,9 @@ export function record(db: Database, actor: string, action: string, detail: Reco
 
 export function readAudit(db: Database, versions: Versions, { cursor, limit }: PageRequest): Result<"audit"> {
   type Entry = { id: number; at: number; actor: string; action: string; detail: string };
-  const found = db.each<Entry>("SELECT * FROM audit WHERE id < ? ORDER BY id DESC", below(cursor));
-  // An entry holds nothing of its tenant but the id and the time of a version, so that a tenant can be forgotten.
+  const found = db.each<Entry>("SELECT * FROM audit WHERE id < ? ORDER BY id DESC", idBelow(cursor));
+  // An entry holds only its tenant's id and the time of a version, so that a tenant can be forgotten. This fills in the
+  // rest.
   function* withVersions(): Generator<Omit<Entry, "detail"> & { detail: Record<string, unknown> }> {
     for (const row of found) {
       const { versionAt, ...detail } = JSON.parse(row.detail);

@@ -27,7 +27,7 @@ import { cardAt, readHistory } from "./history.ts";
 import { bug, messageOf, warn } from "./log.ts";
 import { type Handlers, Store } from "./store.ts";
 
-/** What went wrong inside the object. An exception's own fields would not cross RPC. */
+/** A failure inside the object, as plain data. An exception's own fields would be lost over RPC. */
 export type Failed = { problem: ProblemBody };
 
 /** What the Worker may ask of the object. */
@@ -61,7 +61,10 @@ const HANDLERS: Handlers<OperationName> = {
   }),
 };
 
-/** A restore into an empty store must not make keys first, and a revocation must not wait on a re-sign. */
+/**
+ * These operations skip the scheduled work. A restore into an empty store must not make keys first, and a revocation
+ * must not wait for a signature.
+ */
 const NO_CATCH_UP: readonly OperationName[] = ["restore", "revoke", "revokeAll"];
 
 /** The one Durable Object: keys, tenants, history and audit. It signs the publication, and for callers only looks records up. */
@@ -73,7 +76,7 @@ export class CardStore extends DurableObject<Env> implements StoreApi {
     super(state, env);
     this.#store = new Store(config, env, state.storage);
     state.blockConcurrencyWhile(async () => {
-      // Under dev, the environment's token and the saved one take turns.
+      // Under dev, the token in the environment and the saved one are used in turn, so neither is retired.
       if (!config.local) await noteAdminTokens(this.#store.db, env.CARDSEAL_ADMIN_TOKEN);
       await this.#store.deploys.note(config);
       await this.#store.publisher.unlock(env.CARDSEAL_MASTER_KEY);
@@ -84,7 +87,7 @@ export class CardStore extends DurableObject<Env> implements StoreApi {
     return this.#answer(async () => {
       const { db, publisher, tenants } = this.#store;
       await publisher.catchUp();
-      // Nothing is awaited while the answer is put together, so all of it is true of one moment.
+      // Nothing is awaited while the answer is put together, so all of it describes one moment.
       const { ring, vault, fault } = publisher;
       const names = lookups.flat();
       const kids = names
@@ -145,7 +148,7 @@ export class CardStore extends DurableObject<Env> implements StoreApi {
       await this.#store.publisher.catchUp();
       this.#schedule();
     } catch (error) {
-      // The platform would give up after six retries.
+      // The error is not thrown, because the platform would give up on the alarm after six retries.
       warn("alarm.failed", { cause: messageOf(error) });
       await this.ctx.storage.setAlarm(Date.now() + MINUTE);
     }

@@ -22,7 +22,7 @@ export class CredentialUse {
     return this.#unsaved.length > 0;
   }
 
-  /** A credential that is nobody's leaves no trace. */
+  /** Records that these credentials were presented. One that belongs to no tenant is not recorded. */
   note(used: readonly CredentialName[], directory: Directory): void {
     const day = Math.floor(Date.now() / DAY);
     for (const credential of used)

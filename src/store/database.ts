@@ -16,7 +16,7 @@ const MIGRATIONS: readonly string[] = [
    CREATE TABLE audit (
      id INTEGER PRIMARY KEY, at INTEGER NOT NULL, actor TEXT NOT NULL, action TEXT NOT NULL, detail TEXT NOT NULL
    );`,
-  // The audit has the fingerprint of every admin token that was used, so those are known to have been set.
+  // The audit has the fingerprint of every admin token that was used, so the migration knows that those were once set.
   `ALTER TABLE tenants ADD COLUMN changed TEXT;
    CREATE TABLE changes (previous INTEGER PRIMARY KEY, names TEXT);
    CREATE INDEX keys_by_end ON keys (key ->> 'endedAt', kid);
@@ -79,7 +79,7 @@ export class Database {
     });
   }
 
-  /** All of `work` is stored or none of it, and the object sends no answer before it is on disk. */
+  /** Stores all of `work` or none of it. The object sends no answer before it is on disk. */
   transaction<T>(work: () => T): T {
     return this.storage.transactionSync(work);
   }
@@ -88,7 +88,7 @@ export class Database {
     this.storage.sql.exec(query, ...values);
   }
 
-  /** Rows are read as they are consumed. */
+  /** Runs a query, and reads its rows only as they are consumed. */
   each<T extends Row>(query: string, ...values: SqlStorageValue[]): Iterable<T> {
     return this.storage.sql.exec<T>(query, ...values);
   }

@@ -13,7 +13,7 @@ import { record } from "./audit.ts";
 import type { Database } from "./database.ts";
 import type { Versions } from "./versions.ts";
 
-/** A row may hold 2 MB, and a part of a backup little more. */
+/** Cuts a text into rows. A row may hold 2 MB, and a part of a backup only a little more. */
 const PART = new RegExp(`.{1,${128 * KiB}}`, "gsu");
 const LISTED = 100;
 const DEPLOY = { actor: "deploy", action: "config.deploy" };
@@ -33,7 +33,7 @@ export class Deploys {
     private readonly versions: Versions,
   ) {}
 
-  /** Records the object's config, if it is another than the last. Runs before any request. */
+  /** Records the object's config if it differs from the last one. This runs before any request. */
   async note(config: Config): Promise<void> {
     const { db, versions } = this;
     const previous = db.get<string>("configId");
@@ -59,7 +59,8 @@ export class Deploys {
       db.run("INSERT INTO deploys VALUES (?, ?)", Math.max(Date.now(), (last?.at ?? 0) + 1), digest);
       const tenants = [...new Set([...(last?.tenantIds ?? []), ...Object.keys(config.tenants)])].filter(
         (id) => {
-          const [old, tenant] = [versions.upTo(id, Number.MAX_SAFE_INTEGER, true), own(config.tenants, id)];
+          const old = versions.upTo(id, Number.MAX_SAFE_INTEGER, true);
+          const tenant = own(config.tenants, id);
           if (sameJson(old?.state === "living" ? old.tenant : undefined, tenant)) return false;
           versions.add({ id, state: tenant ? "living" : "released", tenant: tenant ?? {} }, DEPLOY, true);
           return true;
@@ -84,9 +85,10 @@ export class Deploys {
     return row && { at: row.at, ...this.#open<Omit<Deploy, "at">>(row.config) };
   }
 
-  /** Undefined if that deploy had no such agent. */
+  /** The composer for an agent as it was at that deploy, or undefined if the deploy had no such agent. */
   composerFor(deploy: Deploy, agent: string): Composer | undefined {
-    const [digest, key] = [own(deploy.agents, agent), `${deploy.at} ${agent}`];
+    const digest = own(deploy.agents, agent);
+    const key = `${deploy.at} ${agent}`;
     if (digest === undefined) return undefined;
     const composer = this.#composers.get(key) ?? new Composer(deploy, this.#open<Agent>(digest));
     this.#composers.set(key, composer);
@@ -113,17 +115,19 @@ export class Deploys {
     return value;
   }
 
-  /** The first of the things that a deploy changes for callers. */
+  /** The first few changes that a deploy makes for callers, in words. */
   #changes(last: Deploy, config: Config, digests: Record<string, string>): string[] {
     const changes = Object.keys({ ...last.profiles, ...config.profiles }).flatMap((name) => {
-      const [was, is] = [own(last.profiles, name), own(config.profiles, name)];
+      const was = own(last.profiles, name);
+      const is = own(config.profiles, name);
       return sameJson(was, is)
         ? []
         : `Profile ${quote(name)}: ${!was ? "Added." : !is ? "Removed." : "Changed."}`;
     });
     for (const name of Object.keys({ ...last.agents, ...digests })) {
       if (own(last.agents, name) === own(digests, name) || changes.length >= LISTED) continue;
-      const [before, agent] = [this.composerFor(last, name), chooseAgent(config.agents, name)];
+      const before = this.composerFor(last, name);
+      const agent = chooseAgent(config.agents, name);
       const messages =
         before && agent
           ? changesBetween(before, new Composer(config, agent))
@@ -142,10 +146,12 @@ export class Deploys {
 /** What a deploy does to an agent's card, and what more it does under each profile. */
 function changesBetween(before: Composer, after: Composer): string[] {
   const messagesFor = (...profiles: string[]): string[] => {
-    const [was, is] = [before.compose(profiles).card, after.compose(profiles).card];
+    const was = before.compose(profiles).card;
+    const is = after.compose(profiles).card;
     return was && is ? diffCards(was, is).changes.map(({ message }) => message) : [];
   };
-  const [was, is] = [before.agent, after.agent];
+  const was = before.agent;
+  const is = after.agent;
   const ofAll = [
     ...(was.private === is.private ? [] : [`Made ${is.private ? "private" : "public"}.`]),
     ...messagesFor(),

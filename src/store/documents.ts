@@ -16,7 +16,10 @@ import type { Agent } from "../tenants/site.ts";
 import type { Database } from "./database.ts";
 import type { TrustState } from "./trust.ts";
 
-/** `source` stands for all that a card is signed from. While it stays the same, so do the card's bytes. */
+/**
+ * A signed document. `source` identifies all that a card is signed from: while it stays the same, so do the card's
+ * bytes.
+ */
 type Rendered = Pick<Document, "body" | "etag"> & { source: string };
 
 /** What a new publication changes. */
@@ -47,7 +50,7 @@ async function rendered(body: string, source: string): Promise<Rendered> {
 
 type Entry = { name: string; etag: string; modified_at: number; source: string };
 
-/** The public documents. All but their bodies is kept in memory. */
+/** The public documents. Their bodies are read from storage, and all else about them is kept in memory. */
 export class Documents {
   #index = new Map<string, Entry>();
 
@@ -58,13 +61,13 @@ export class Documents {
     this.load();
   }
 
-  /** Call it once a transaction that has saved an edition has ended. */
+  /** Reads the documents' details again. Call it after a transaction that has saved an edition. */
   load(): void {
     const entries = this.db.all<Entry>("SELECT name, etag, modified_at, source FROM documents");
     this.#index = new Map(entries.map((entry) => [entry.name, entry]));
   }
 
-  /** Compares the documents with the ETags that an isolate has for some of them. With none, it gives them all. */
+  /** Returns the documents that differ from the ETags that an isolate has. Without `etags`, it returns them all. */
   changedFrom(etags?: Record<string, string>): { documents: Record<string, Document>; gone: string[] } {
     const wanted = etags ? Object.keys(etags) : [...this.#index.keys()];
     const changed = wanted.filter((name) => this.#index.get(name)?.etag !== etags?.[name]);
@@ -100,7 +103,8 @@ export class Documents {
         continue;
       }
       const claims = claimsFor(agent, { issuedAt: now, expiresAt: period.expiresAt });
-      const [card, hybrid] = [await signCard(agent.card, signers, claims), hybridOf(agent.card)];
+      const card = await signCard(agent.card, signers, claims);
+      const hybrid = hybridOf(agent.card);
       edition.signed.push({ agent, card });
       await write(names[0], servedText(card), source);
       if (hybrid) await write(names[1], servedText(await signCard(hybrid, signers, claims)), source);
@@ -117,7 +121,7 @@ export class Documents {
     return edition;
   }
 
-  /** Adds the metadata for pinned customers to an edition, and gives the state with its version. */
+  /** Adds the metadata for pinned customers to an edition, and returns the trust state with the new version. */
   async renderTrust(
     edition: Edition,
     trust: TrustState & { key: KeyMaterial },
@@ -141,7 +145,10 @@ export class Documents {
     return { ...trust, version: content.version };
   }
 
-  /** Call it inside the transaction that commits the publication. Gives the names of the documents that it removes. */
+  /**
+   * Saves an edition, and returns the names of the documents that it removes. Call it inside the transaction that
+   * commits the publication.
+   */
   save({ written, kept }: Edition, now: number): string[] {
     const gone = [...this.#index.keys()].filter((name) => !written.has(name) && !kept.has(name));
     for (const name of gone) this.db.run("DELETE FROM documents WHERE name = ?", name);

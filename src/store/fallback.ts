@@ -33,7 +33,10 @@ export class Fallback {
     return this.pending ? this.#notBefore : Number.POSITIVE_INFINITY;
   }
 
-  /** Never rejects. One write at a time, so that an older copy cannot land on top of a newer one. */
+  /**
+   * Writes the copy, and never rejects. Writes run one at a time, so that an older copy cannot land on top of a newer
+   * one.
+   */
   flush(): Promise<void> {
     if (!this.pending) return Promise.resolve();
     // While a write is under way, the alarm has nothing to do.

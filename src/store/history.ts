@@ -5,7 +5,7 @@ import type { Signer } from "../keys/vault.ts";
 import { servedText } from "../signing/jws.ts";
 import type { Database } from "./database.ts";
 import type { Edition } from "./documents.ts";
-import { below, type PageRequest, takePage } from "./paging.ts";
+import { idBelow, type PageRequest, takePage } from "./paging.ts";
 
 /** Keeps each distinct card once, and each publication's signatures, so the served bytes can be rebuilt. */
 export function recordPublication(
@@ -44,7 +44,7 @@ export function readHistory(db: Database, agent: string, { cursor, limit }: Page
        (SELECT at FROM publications WHERE agent = p.agent AND is_new AND revision > p.revision ORDER BY revision LIMIT 1) AS until
      FROM publications p JOIN cards USING (digest) WHERE agent = ? AND is_new AND revision < ? ORDER BY revision DESC`,
     agent,
-    below(cursor),
+    idBelow(cursor),
   );
   const { rows, more } = takePage(entries, limit);
   const history = rows.map(({ at, until, version, digest, kids }) => {

@@ -2,7 +2,7 @@ import { sameJson } from "../base/json.ts";
 import { byAge, type Key, RECENT_KEYS } from "../keys/ring.ts";
 import type { Database } from "./database.ts";
 
-/** The ring holds one more ended key than the history lists, which tells that there are older ones. */
+/** The ring holds one more ended key than the history lists, which shows whether there are older ones. */
 export const ENDED_IN_RING = RECENT_KEYS + 1;
 
 /** Every key that there has been. Ended keys pile up for good, so only the recent ones are ever loaded together. */
@@ -20,7 +20,7 @@ export class KeyTable {
     ].sort(byAge);
   }
 
-  /** In the order of `endedKeys`. */
+  /** A page of ended keys, in the order of `endedKeys`. */
   endedBefore(endedAt: number, kid: string, count: number): Key[] {
     return this.#select(
       "(key ->> 'endedAt', kid) < (?, ?) ORDER BY key ->> 'endedAt' DESC, kid DESC LIMIT ?",

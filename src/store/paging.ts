@@ -10,12 +10,15 @@ export function badCursor(): Problem {
 }
 
 /** For lists that run newest first: the id below which the page starts. */
-export function below(cursor: string | undefined): number {
+export function idBelow(cursor: string | undefined): number {
   if (cursor !== undefined && !/^\d{1,16}$/.test(cursor)) throw badCursor();
   return cursor === undefined ? Number.MAX_SAFE_INTEGER : Number(cursor);
 }
 
-/** This much text, and one row more, keeps a part of a backup within the limit of an admin request. */
+/**
+ * A page ends after this much text and one more row. That keeps a part of a backup within the limit of an admin
+ * request.
+ */
 const PAGE_CHARACTERS = 512 * 1024;
 
 /** Takes up to `limit` rows, and fewer if they are large. `more` says whether any were left. */

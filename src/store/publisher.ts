@@ -39,11 +39,11 @@ export class Publisher {
   readonly keys: KeyTable;
   ring: KeyRing;
   trust: TrustState;
-  /** Of the publication, or 0 before the first. A changed card raises it, but starts no new period. */
+  /** The publication's revision, or 0 before the first. A changed card raises it, but starts no new period. */
   revision: number;
   /** Undefined if the master key is missing or malformed. */
   vault: Vault | undefined;
-  /** Why nothing can be signed. Then no key changes, and the stored card is served until it expires. */
+  /** Why nothing can be signed, if that is so. No key changes then, and the stored card is served until it expires. */
   fault: string | undefined;
   /** Why the last scheduled publication failed, and when it is tried again. */
   failure: { cause: string; retryAt: number } | undefined;
@@ -81,7 +81,8 @@ export class Publisher {
           if (this.keys.save(keys, this.ring.keys) > 0)
             record(this.db, SCHEDULE, "keys.reencrypted", { masterKey: vault.ids[0] });
         });
-        [this.ring, this.trust] = [{ ...this.ring, keys }, trust];
+        this.ring = { ...this.ring, keys };
+        this.trust = trust;
       } catch (error) {
         if (!(error instanceof SealError)) throw error;
         this.fault = `${MASTER_KEY} does not open the stored signing key: ${error.message}. Put the right key in the list; if it is lost, run \`cardseal keys revoke --all\`.`;
@@ -97,7 +98,7 @@ export class Publisher {
       : Math.max(this.#isOutdated ? 0 : nextDuty(this.ring, this.policy), this.failure?.retryAt ?? 0);
   }
 
-  /** With `etags`, it has only those of the documents named there that have changed. */
+  /** The current publication. With `etags`, it holds only those of the named documents that have changed. */
   publication(etags?: Record<string, string>): Answer["publication"] {
     const {
       revision,
@@ -113,7 +114,10 @@ export class Publisher {
     );
   }
 
-  /** Does what is due. Every read calls this, so a lost alarm changes nothing. If it fails, the last publication stands. */
+  /**
+   * Does the scheduled work that is due. Every read calls this, so a lost alarm changes nothing. If it fails, the last
+   * publication stays.
+   */
   async catchUp(): Promise<void> {
     if (Date.now() < this.dueAt) return;
     // Within one object, unlike in the Worker, requests may share a promise.
@@ -132,7 +136,7 @@ export class Publisher {
     while (!(await this.#attempt(command, asker)));
   }
 
-  /** False if another change got in first. */
+  /** Tries to make a change. It returns false if another change was committed first. */
   async #attempt(command: Command, { actor, guard, amend, entry }: Asker): Promise<boolean> {
     const { vault, ring, policy } = this;
     // Revoking everything needs no old private key, so it is the way out of a lost master key.
@@ -191,7 +195,8 @@ export class Publisher {
       if (events.length > 0) record(db, actor, action, { ...detail, changes: events });
     });
     this.ring = { keys: recentKeys(keys, ENDED_IN_RING), period };
-    [this.revision, this.trust] = [revision, trust];
+    this.revision = revision;
+    this.trust = trust;
     for (const { code, message } of trustAlerts(trust, this.config.url, now))
       warn("trust.renew", { code, message });
     this.#documents.load();

@@ -13,7 +13,7 @@ const LISTED = 100;
 
 /** After a deploy, an upgrade or a restore, finds the stored tenants that are broken, a few at a time. Only `status` relies on it. */
 export class TenantRecheck {
-  /** The last id checked, or null when all are. */
+  /** The last id that was checked, or null when all have been. */
   #after: string | null;
 
   constructor(
@@ -29,7 +29,7 @@ export class TenantRecheck {
     return this.#after === null;
   }
 
-  /** With "", it starts over. */
+  /** Sets where the check goes on. With "", it starts over. */
   goOnAfter(after: string | null): void {
     this.db.set("recheck", { against: this.configId + release, after });
     this.#after = after;
@@ -43,7 +43,7 @@ export class TenantRecheck {
     this.goOnAfter(more ? (rows.at(-1)?.id ?? null) : null);
   }
 
-  /** The first few that are still broken. Those mended since are forgotten. */
+  /** The first few tenants that are still broken. Those that have been mended since are dropped from the list. */
   broken(): { id: string; message: string }[] {
     const found: { id: string; message: string }[] = [];
     const mended: string[] = [];

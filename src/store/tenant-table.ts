@@ -16,7 +16,7 @@ export type TenantRow = {
   changed: string | null;
 };
 
-/** By the value of the column `deleted`. */
+/** A record's state, by the value of the column `deleted`. */
 const STATES = ["living", "deleted", "released"] as const;
 
 export function fromRow(row: TenantRow): TenantRecord {
@@ -24,12 +24,16 @@ export function fromRow(row: TenantRow): TenantRecord {
   return {
     ...listingOf(row),
     revision,
-    // A record of format 1 does not say which keys it has dropped, so it outdates all that it lacks.
+    // A record of format 1 does not say which keys were taken off, so every key that it lacks counts as taken off when
+    // it was written.
     changed: changed ? JSON.parse(changed) : { at: {}, since: revision },
   };
 }
 
-/** The table `handles` has each credential's name with its scheme after it. A subject's name also holds an id, as JSON. */
+/**
+ * The query for the tenants under a name. A row of `handles` is a credential's name and then its scheme. A subject's
+ * name also holds a tenant id, as JSON.
+ */
 const idsUnder = (name: string): string => `
   SELECT tenant FROM handles WHERE handle >= ${name} AND handle < ${name} || char(1114111)
   UNION ALL SELECT substr(${name}, 9, length(${name}) - 9) ->> '$' WHERE ${name} LIKE 'subject:%'`;
@@ -80,7 +84,7 @@ export class TenantTable implements Lookup {
     return row && fromRow(row);
   }
 
-  /** Deleted ones too, in the order of their ids. */
+  /** The tenants after this id, in the order of their ids. Deleted tenants are included. */
   after(id: string): Iterable<TenantRow> {
     return this.db.each<TenantRow>("SELECT * FROM tenants WHERE id > ? ORDER BY id", id);
   }
@@ -92,7 +96,8 @@ export class TenantTable implements Lookup {
   /** The tenants that the names lead to, for as many of the lookups as fit in one answer. */
   lookUp(lookups: readonly string[][]): { listings: Listing[]; answered: number } {
     const listings = new Map<string, Listing>();
-    let [size, last] = [0, 0];
+    let size = 0;
+    let last = 0;
     for (const { lookup, ...row } of this.db.each<TenantRow & { lookup: number }>(
       LOOK_UP,
       JSON.stringify(lookups),
@@ -101,7 +106,8 @@ export class TenantTable implements Lookup {
         return { listings: [...listings.values()], answered: lookup };
       if (listings.has(row.id)) continue;
       listings.set(row.id, listingOf(row));
-      [size, last] = [size + row.tenant.length, lookup];
+      size += row.tenant.length;
+      last = lookup;
     }
     return { listings: [...listings.values()], answered: lookups.length };
   }
@@ -141,7 +147,7 @@ export class TenantTable implements Lookup {
     return this.db.first("SELECT 1 FROM revoked_api_keys WHERE digest = ?", digest) !== undefined;
   }
 
-  /** Carries out a plan in the turn that made it, in one transaction with `alongside`. */
+  /** Writes a plan, in one transaction with `alongside`. Nothing may be awaited between making the plan and this call. */
   commit({ steps, revision, growth }: Plan, cause: Cause, alongside?: () => void): void {
     const db = this.db;
     const tally = { revision, living: this.living + growth };
@@ -184,7 +190,8 @@ export class TenantTable implements Lookup {
   #write({ id, state, tenant, revision, changed }: TenantRecord, old: TenantRecord | undefined): void {
     const row = [id, JSON.stringify(tenant), STATES.indexOf(state), revision, JSON.stringify(changed)];
     this.db.run("INSERT OR REPLACE INTO tenants VALUES (?, ?, ?, ?, ?)", ...row);
-    const [before, after] = [handlesOf(id, old?.tenant ?? {}), handlesOf(id, tenant)];
+    const before = handlesOf(id, old?.tenant ?? {});
+    const after = handlesOf(id, tenant);
     for (const handle of before.keys())
       if (!after.has(handle)) this.db.run("DELETE FROM handles WHERE handle = ? AND tenant = ?", handle, id);
     for (const [handle, expires] of after)

@@ -6,13 +6,13 @@ import { tufKeyOf } from "../signing/tuf.ts";
 
 /** What the store keeps for pinned customers. It is one row of `meta`, and changes only with a publication. */
 export interface TrustState {
-  /** Oldest first. With none, nothing is published. */
+  /** The roots, oldest first. If there are none, no metadata is published. */
   roots: Root[];
   /** The online key, which signs all metadata but roots. */
   key?: KeyMaterial | undefined;
   /** The ids of earlier online keys. No restore into this store brings one back. */
   revoked: string[];
-  /** Of the last metadata. It follows the clock, so it also rises across a rebuilt store. */
+  /** The version of the last metadata. It follows the clock, so it also rises across a rebuilt store. */
   version: number;
 }
 
@@ -33,7 +33,7 @@ export function needsNewRoot(trust: TrustState): boolean {
   return trust.roots.length > 0 && !isNamed(trust, trust.key);
 }
 
-/** What `status` and the log say. A problem means that pinned customers fail now. */
+/** The warnings for `status` and the log. `isProblem` means that pinned customers fail now. */
 export function trustAlerts(
   trust: TrustState,
   site: string,
@@ -51,7 +51,7 @@ export function trustAlerts(
   ];
 }
 
-/** This store's state with a backup's. The longer chain of roots wins, if the other is its start. */
+/** Merges a backup's trust state into this store's. The longer chain of roots wins, if the other chain is its start. */
 export function withSaved(mine: TrustState, saved: TrustState, withKeys: boolean): TrustState {
   const isOneChain = saved.roots.every((root, i) => i >= mine.roots.length || sameJson(root, mine.roots[i]));
   const merged: TrustState = {

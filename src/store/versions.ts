@@ -17,8 +17,8 @@ type VersionRow = Record<"id" | "tenant" | "actor" | "action", string> & {
   state: Listing["state"];
 };
 
-export const FORGET = "tenant.forget";
-/** A tenant's first version with one of these is not its beginning: it had a past that the store does not know. */
+const FORGET = "tenant.forget";
+/** If a tenant's first version has one of these actions, the tenant had an earlier past that the store does not know. */
 const GAPS = ["upgrade", "restore", FORGET];
 
 function fromRow({ tenant, in_config, ...row }: VersionRow): Version {
@@ -29,7 +29,10 @@ function fromRow({ tenant, in_config, ...row }: VersionRow): Version {
 export class Versions {
   constructor(private readonly db: Database) {}
 
-  /** Call it inside the transaction that makes the change. One tenant's times always rise, whatever the clock does. */
+  /**
+   * Adds a version. Call it inside the transaction that makes the change. One tenant's times always rise, whatever the
+   * clock does.
+   */
   add({ id, state, tenant }: Listing, { actor, action }: Cause, inConfig = false): void {
     const insert =
       "INSERT INTO versions VALUES (?1, max(?2, coalesce((SELECT max(at) FROM versions WHERE id = ?1), 0) + 1), ?3, ?4, ?5, ?6, ?7)";
@@ -44,7 +47,7 @@ export class Versions {
     return row && fromRow(row);
   }
 
-  /** Newest first. */
+  /** A tenant's versions before a time, newest first. */
   *before(id: string, time: number): Generator<Version> {
     for (const row of this.db.each<VersionRow>(
       "SELECT * FROM versions WHERE id = ? AND at < ? ORDER BY at DESC",
@@ -72,7 +75,7 @@ export class Versions {
     );
   }
 
-  /** A version as the audit shows it: with the one before it, and with no more of a digest than tells it from others. */
+  /** A version and the one before it, as the audit shows them. Digests are cut to the start that tells them apart. */
   detailOf(version: Version): { before: object | null; after: object | null } {
     const shown = (
       { state, tenant }: Pick<Version, "state" | "tenant"> = { state: "released", tenant: {} },

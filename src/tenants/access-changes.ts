@@ -5,7 +5,10 @@ import { shortDigest } from "./schema.ts";
 import type { Site } from "./site.ts";
 import { mayUse } from "./site.ts";
 
-/** What a write would do that takes access away or gives it back. Each is a sentence about the tenant, without its subject. */
+/**
+ * Describes each change that takes access away from a tenant or gives it back. Each is a sentence that lacks only the
+ * tenant's name.
+ */
 export function accessChanges(
   old: TenantRecord | undefined,
   next: TenantRecord,
@@ -15,7 +18,8 @@ export function accessChanges(
   if (old?.state === "deleted") return ["was deleted, and is admitted again"];
   if (old?.state !== "living" || next.state !== "living") return [];
 
-  const [before, after] = [old.tenant, next.tenant];
+  const before = old.tenant;
+  const after = next.tenant;
   const changes: string[] = [];
   if (Boolean(before.disabled) !== Boolean(after.disabled))
     changes.push(after.disabled ? "is suspended" : "is resumed");

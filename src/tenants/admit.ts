@@ -19,11 +19,11 @@ export interface Grant {
   tenant: Tenant;
   profiles: string[];
   scopes: string[];
-  /** When an API key that it rests on expires. */
+  /** When the grant ends, because an API key that it rests on expires. */
   until: number;
 }
 
-/** Whose one credential is. `id` is undefined for a valid token that names no tenant of ours. */
+/** The owner of one credential. `id` is undefined for a valid token that names none of our tenants. */
 interface Owner {
   id: string | undefined;
   tenant: Tenant;
@@ -37,7 +37,10 @@ export function credentialOf(proof: Proof): CredentialName {
     : { name: nameOf[proof.kind](proof.digest), scheme: "" };
 }
 
-/** What the store must be asked before `admit` can decide: the credentials, and whether their owners in the config are locked out. */
+/**
+ * The names to look up in the store before `admit` can decide: the credentials, and their owners in the config, who
+ * may be locked out.
+ */
 export function namesToLookUp(proofs: readonly Proof[], configured: Lookup): string[] {
   return proofs
     .map(credentialOf)
@@ -83,7 +86,7 @@ export function admit(
     return { ...REFUSALS.missingScope, scopes: presented[0].flatMap(([, scopes]) => scopes) };
   }
 
-  // A deploy may have overtaken a stored tenant: it took the tenant's id, or removed what the tenant names.
+  // A deploy may have broken a stored tenant, by taking its id or by removing something that it names.
   const { site } = directory;
   if (
     (own(site.tenants, id) ?? tenant) !== tenant ||

@@ -6,7 +6,7 @@ import type { Card } from "../card/types.ts";
 import type { Agent, Site } from "./site.ts";
 import { DEFAULT_AGENT } from "./site.ts";
 
-/** What `Cardseal-Caller` says. */
+/** The claims of the token in `Cardseal-Caller`. */
 export interface CallerClaims {
   iss: string;
   aud: string;
@@ -27,7 +27,10 @@ export const CALLER_TOKEN_SIZE: Rule = {
   fix: "Use fewer or shorter skill ids, scopes and profiles.",
 };
 
-/** The claims' names and times, and then the header and the longest signature, which is RS256's. */
+/**
+ * The bytes that every token needs: for the claims' names and times, and for the header with the longest signature,
+ * which is RS256's.
+ */
 const FIXED = { claims: 100, encoded: 480 };
 const sizes = new WeakMap<object, number>();
 

@@ -24,7 +24,8 @@ export function checkTenant(
   composers: Composers,
 ): Finding[] {
   const report = new Report().run(TENANT_RULES, { site, tenant }, path);
-  const [fewest, most] = [profilesFor(site, tenant, {}), profilesFor(site, tenant, traitsFor(site))];
+  const fewest = profilesFor(site, tenant, {});
+  const most = profilesFor(site, tenant, traitsFor(site));
   const about = [id, tenant.scopes, most];
   for (const agent of site.agents) {
     const isChanged = overlayFor(tenant, agent.name) || most.some((name) => own(agent.overlays, name));
@@ -64,7 +65,7 @@ export function previewCard(
   return composer.cardOf(id, tenant, profilesFor(site, tenant, { scopes: scopes ?? tenant.scopes }));
 }
 
-/** The credentials of `tenant` that another owns. Owners in `changing` do not count. */
+/** Reports the credentials of `tenant` that another tenant owns. Owners in `changing` do not count. */
 export function sharedCredentials(
   id: string,
   tenant: Tenant,

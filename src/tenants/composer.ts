@@ -9,14 +9,14 @@ import { type CheckOptions, checkCard } from "../card/rules/check.ts";
 import { DUPLICATE, flagRepeats } from "../card/rules/errors.ts";
 import type { Card } from "../card/types.ts";
 import type { Tenant } from "./schema.ts";
-import type { Agent, Terms } from "./site.ts";
+import type { Agent, CardSettings } from "./site.ts";
 import { overlayFor, placeOf } from "./site.ts";
 import { filled, hasPlaceholders, SAMPLE_VALUES, type Values, valuesOf } from "./template.ts";
 
 export interface Composed {
   /** Absent if a finding is an error. */
   card: Card | undefined;
-  /** What the overlays bring on, at their places in the config. */
+  /** The findings that the overlays cause, at their places in the config. */
   findings: Finding[];
 }
 
@@ -30,7 +30,10 @@ const MAX_FINDINGS = 100;
 
 const identity = ({ rule, message }: Finding): string => `${rule} ${message}`;
 
-/** An old card may have leftovers. An overlay is written for cardseal, so there an unknown field is a slip. */
+/**
+ * Makes an unknown field an error. An old card may have leftovers, but an overlay is written for cardseal, so there it
+ * is a mistake.
+ */
 export function asOverlayFinding(finding: Finding): Finding {
   return finding.rule === READING.unknown.id
     ? { ...finding, rule: UNKNOWN_KEY.id, level: UNKNOWN_KEY.level }
@@ -41,14 +44,14 @@ export function asOverlayFinding(finding: Finding): Finding {
 export class Composer {
   readonly #options: CheckOptions;
   readonly #known = new WeakSet<object>();
-  /** Many tenants have the same profiles, so that much of their cards is built once. */
+  /** Many tenants have the same profiles, so the card with those profiles is built once. */
   readonly #byProfiles = new LRUCache<string, Composed>({ max: 32 });
   /** The profiles that have placeholders, and so differ from tenant to tenant. */
   readonly #personal: ReadonlySet<string>;
   #inherited: ReadonlySet<string> | undefined;
 
   constructor(
-    readonly terms: Terms,
+    readonly settings: CardSettings,
     readonly agent: Agent,
     rules: CheckOptions["rules"] = "errors",
   ) {
@@ -56,7 +59,7 @@ export class Composer {
       Object.entries(agent.overlays).flatMap(([name, overlay]) => (hasPlaceholders(overlay) ? name : [])),
     );
     this.#know(agent.card);
-    this.#options = { rules, extensions: terms.extensions, known: this.#known, local: terms.local };
+    this.#options = { rules, extensions: settings.extensions, known: this.#known, local: settings.local };
   }
 
   /** The card of one tenant. Findings on its own overlay are placed under `path`. */
@@ -67,7 +70,7 @@ export class Composer {
     return this.compose(profiles, last, valuesOf(id, tenant));
   }
 
-  /** The public card, then `profiles`, then one more layer. */
+  /** Applies the `chosen` profiles to the public card, and then the layer `last`. */
   compose(chosen: readonly string[], last?: Layer, values: Values = SAMPLE_VALUES): Composed {
     const { card, overlays } = this.agent;
     const profiles = chosen.filter((name) => own(overlays, name));
@@ -110,7 +113,8 @@ export class Composer {
   }
 
   #apply(base: Card, layers: readonly Layer[]): Composed {
-    const [{ url, movedFrom }, { lint }] = [this.agent, this.terms];
+    const { url, movedFrom } = this.agent;
+    const { lint } = this.settings;
     const last = layers.at(-1);
     if (last === undefined) return { card: base, findings: [] };
 
@@ -118,7 +122,7 @@ export class Composer {
     let merged: JsonObject = base;
     for (const { overlay, path } of layers) {
       merged = applyOverlay(merged, moveUrls(overlay, movedFrom, url));
-      // Merging hides a repeat, by folding the two entries into one.
+      // Merging would hide a repeated entry by folding the two into one, so repeats are looked for first.
       for (const list of KEYED_LISTS) {
         const names = entriesAt(overlay, list.path).map((entry) => isObject(entry) && entry[list.key]);
         flagRepeats(
@@ -139,7 +143,7 @@ export class Composer {
         const within = placeInOverlay(finding.path, merged, overlay);
         return within ? [[...path, ...within]] : [];
       });
-      // The public card's own faults are reported there, and a profile's warnings at the profile.
+      // The public card's own faults are reported for that card, and a profile's warnings for that profile.
       if (place || (isError(finding) && !this.#isInherited(finding)))
         report.findings.push({ ...finding, path: place ?? last.path });
     }
@@ -155,12 +159,12 @@ export class Composers {
   readonly #made = new Map<Agent, Composer>();
 
   constructor(
-    private readonly terms: Terms,
+    private readonly settings: CardSettings,
     private readonly rules?: CheckOptions["rules"],
   ) {}
 
   of(agent: Agent): Composer {
-    const composer = this.#made.get(agent) ?? new Composer(this.terms, agent, this.rules);
+    const composer = this.#made.get(agent) ?? new Composer(this.settings, agent, this.rules);
     this.#made.set(agent, composer);
     return composer;
   }

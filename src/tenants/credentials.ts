@@ -14,16 +14,16 @@ export const nameOf = {
 /** An API key, a certificate or a subject. `name + scheme` belongs to at most one tenant. */
 export interface Credential {
   name: string;
-  /** Empty but for a subject. */
+  /** The token scheme, for a subject. It is empty for other credentials. */
   scheme: string;
   subject?: string;
-  /** Where it stands in its tenant. */
+  /** The credential's path within its tenant. */
   path: Path;
 }
 
 export type CredentialName = Pick<Credential, "name" | "scheme">;
 
-/** What a tenant lists and, under `subjectScheme`, its own id if it lists no subjects there. */
+/** The credentials that a tenant lists. If it lists no subjects under `subjectScheme`, its own id is its subject there. */
 export function credentialsOf(id: string, tenant: Tenant, subjectScheme?: string): Credential[] {
   const { apiKeys = [], certificates = [], subjects = {} } = tenant;
   const subjectAt = (subject: string, scheme: string, path: Path): Credential => ({

@@ -3,12 +3,15 @@ import { type Change, diffCards } from "../card/diff.ts";
 import type { Composer } from "./composer.ts";
 import { choicesIn, isChosenByCaller, profilesFor, type Traits, traitsFor } from "./profiles.ts";
 import type { Tenant } from "./schema.ts";
-import type { Agent, Profile, Site, TenantSettings, Terms } from "./site.ts";
+import type { Agent, CardSettings, Profile, Site, TenantSettings } from "./site.ts";
 
 /** What one deploy says of cards. The store keeps each, so that any card of the past can be composed again. */
-export interface Deployed<Agents = Agent[]> extends Terms, Pick<TenantSettings, "unlistedTenants"> {
+export interface Deployed<Agents = Agent[]> extends CardSettings, Pick<TenantSettings, "unlistedTenants"> {
   agents: Agents;
-  /** The ids of its tenants. They themselves are kept with the stored tenants' versions, where they can be forgotten. */
+  /**
+   * The ids of the config's tenants. The tenants themselves are kept with the stored tenants' versions, where they can
+   * be forgotten.
+   */
   tenantIds: string[];
 }
 
@@ -55,14 +58,17 @@ export class DeployDiff {
     private readonly before: Composer,
     private readonly after: Composer,
   ) {
-    const [was, is] = [before.terms, after.terms];
+    const was = before.settings;
+    const is = after.settings;
     const isKept = (name: string): boolean => {
-      const [old, now] = [own(was.profiles, name), own(is.profiles, name)];
+      const old = own(was.profiles, name);
+      const now = own(is.profiles, name);
       return now !== undefined && (!old || !isChosenByCaller(old) || isStillChosen(old, now));
     };
-    // A caller has the scopes that it had, whichever profiles they choose now.
+    // A caller keeps the scopes that it had, whichever profiles those choose under the new config.
     this.#tokens = [...choicesIn(was), ...choicesIn(is)].map((names) => {
-      const [old, now] = [traitsFor(was, names), traitsFor(is, names.filter(isKept))];
+      const old = traitsFor(was, names);
+      const now = traitsFor(is, names.filter(isKept));
       const twins = Object.keys(is.profiles).filter((name) =>
         names.some((each) => isTwin(own(was.profiles, each), own(is.profiles, name))),
       );
@@ -81,7 +87,8 @@ export class DeployDiff {
     const changes = new Map<string, Change>();
     let acceptable = true;
     for (const [was, is] of this.#pairsFor(tenant, next)) {
-      const [old, now] = [this.before.cardOf(id, tenant, was).card, this.after.cardOf(id, next, is).card];
+      const old = this.before.cardOf(id, tenant, was).card;
+      const now = this.after.cardOf(id, next, is).card;
       const diff = old && now ? diffCards(old, now) : undefined;
       for (const change of diff?.changes ?? []) changes.set(change.message, change);
       acceptable &&= diff?.acceptable ?? true;
@@ -103,7 +110,7 @@ export class DeployDiff {
       names.map((name) => own(agent.overlays, name)),
     ];
     const all = [[tenant, next] as const, ...this.#tokens].map(
-      ([was, is]): Pair => [profilesFor(before.terms, tenant, was), profilesFor(after.terms, next, is)],
+      ([was, is]): Pair => [profilesFor(before.settings, tenant, was), profilesFor(after.settings, next, is)],
     );
     pairs = distinct(all).filter(
       ([was, is]) => tenant !== next || !sameJson(partsOf(before, was), partsOf(after, is)),

@@ -4,11 +4,11 @@ import type { TenantRecord } from "./record.ts";
 import { isTenantId, type Tenant } from "./schema.ts";
 import type { Site, TenantSettings } from "./site.ts";
 
-/** A record without what only a restore needs. */
+/** A record without the fields that only a restore needs. */
 export type Listing = Pick<TenantRecord, "id" | "state" | "tenant">;
 
 export interface Lookup {
-  /** The tenants that a name leads to, deleted ones too. */
+  /** The tenants that a name leads to, including deleted ones. */
   named(name: string): readonly Listing[];
   isRevoked(digest: string): boolean;
 }
@@ -34,7 +34,10 @@ export class Directory {
     readonly configured: Lookup = configuredIn(site),
   ) {}
 
-  /** The store's record comes first, so that rolling the config back revives no deleted tenant. */
+  /**
+   * Finds a tenant by its id. The store's record comes first, so that rolling the config back revives no deleted
+   * tenant.
+   */
   find(id: string): Listing | undefined {
     const record = this.stored
       .named(nameOf.subject(id))
@@ -43,7 +46,7 @@ export class Directory {
     return record ?? (tenant && { id, tenant, state: "living" });
   }
 
-  /** The living tenants that have a credential. Whoever asks must refuse it if there is more than one. */
+  /** The living tenants that have a credential. The caller must refuse the credential if there is more than one. */
   ownersOf({ name, scheme }: CredentialName): Listing[] {
     const has = ({ id, tenant, state }: Listing): boolean =>
       state === "living" &&
@@ -60,7 +63,7 @@ export class Directory {
     return [...new Map(owners.map((owner) => [owner.id, owner])).values()];
   }
 
-  /** What a subject that leads to no tenant is admitted as. It may not take a known tenant's id or subject. */
+  /** The tenant as which an unlisted subject is admitted, if any. It may not take a known tenant's id or subject. */
   unlisted(subject: string): Tenant | undefined {
     const { unlistedTenants } = this.site;
     if (!unlistedTenants || !isTenantId(subject) || subject.search(INVISIBLE) >= 0) return undefined;

@@ -17,9 +17,9 @@ export const OTHER_ENVIRONMENT: Check<{ site: Site; agent: Agent; overlay: JsonO
     if (isEmpty(foreignHosts)) return;
     const sample = moveUrls(filled(overlay, SAMPLE_VALUES, [], new Report()), agent.movedFrom, agent.url);
     eachString(sample, (text, path) => {
-      // An extension's URI and a scope only name something.
+      // An extension's URI and a scope are only names, so they are not checked.
       const url = (/url$/i.test(String(path.at(-1))) || path.includes("params")) && parseUrl(text);
-      // A tenant's own host belongs to the host that it is below.
+      // A tenant's own host counts as the host that it is below.
       const host = url ? url.host.replace(new RegExp(`^.*${SAMPLE}[^.]*\\.`), "") : "";
       if (own(foreignHosts, host)) flag(path, `This points at ${host}, a host of ${foreignHosts[host]}.`);
     });

@@ -13,7 +13,7 @@ export interface Endpoint {
   index: number;
   kind: "rest" | "rpc";
   url: URL;
-  /** These two have `ANY_SEGMENT` for each label or segment with a placeholder in it. */
+  /** In `host` and `path`, `ANY_SEGMENT` stands for each label or segment that has a placeholder in it. */
   host: string;
   path: string;
 }
@@ -53,7 +53,8 @@ export const UNANSWERED: Check<{ agent: Agent; overlay: JsonObject }> = {
     "A stored tenant's overlay has an interface under `url`, at a path where the Worker answers no call for the card.",
   fix: "Put the interface in a profile of the config, with {tenant.id} or {tenant.vars.NAME} in its path, and deploy that first.",
   check({ agent, overlay }, flag) {
-    for (const { index, kind, url, path } of overlay.supportedInterfaces ? endpointsOf(overlay, agent) : []) {
+    if (!overlay.supportedInterfaces) return;
+    for (const { index, kind, url, path } of endpointsOf(overlay, agent)) {
       if (isUnder(url, new URL(agent.url)) && !new PathSet(agent.routes[kind]).has(plainPath(path)))
         flag(
           ["supportedInterfaces", index, "url"],

@@ -16,14 +16,20 @@ import { overlaysIn, placeOf } from "./site.ts";
 import { slipsIn } from "./slips.ts";
 
 export type Change =
-  /** `path` is where its findings are placed. Without `apiKeys` the tenant keeps its keys, and with `apply` also its `disabled`. */
+  /**
+   * Replaces a tenant. Without `apiKeys` it keeps its keys, and `apply` also keeps its `disabled`. Findings are placed
+   * under `path`.
+   */
   | { type: "put" | "apply"; id: string; tenant: Tenant; path: Path }
-  /** A JSON Merge Patch, on nothing if the tenant is absent. */
+  /** Applies a JSON Merge Patch. An absent tenant counts as empty. */
   | { type: "patch"; id: string; patch: Json; path: Path }
   /** `was` is undefined for a tenant that did not exist. */
   | { type: "revert"; id: string; was: Listing | undefined; path: Path }
   | { type: "delete" | "forget" | "release"; id: string }
-  /** `restoredAt` is the time of a revocation that comes from a backup. It leaves the record as old as it is. */
+  /**
+   * `restoredAt` is the time of a revocation that comes from a backup. Such a revocation does not make the record
+   * newer.
+   */
   | { type: "revoke-key"; id: string; digest: string; restoredAt?: number }
   | { type: "restore"; id: string; saved: TenantRecord };
 
@@ -41,7 +47,7 @@ export interface Plan {
   steps: Step[];
   /** How many more living tenants there will be. */
   growth: number;
-  /** If one is an error, nothing may be written. */
+  /** If any finding is an error, nothing may be written. */
   findings: Finding[];
 }
 
@@ -54,7 +60,8 @@ export interface Planning {
 
 /** Decides what a set of changes does to the stored tenants, and checks it as a whole. Every write goes through here. */
 export function planChanges(changes: readonly Change[], { directory, composers, tenants }: Planning): Plan {
-  const [{ site }, revision] = [directory, tenants.nextRevision];
+  const { site } = directory;
+  const revision = tenants.nextRevision;
   const report = new Report();
   const changing = new Set(changes.map(({ id }) => id));
   const detectSharing = sharingDetector(site.subjectScheme, report);
@@ -76,7 +83,7 @@ export function planChanges(changes: readonly Change[], { directory, composers, 
 
   function check(id: string, tenant: Tenant, living: Tenant | undefined, path: Path): void {
     if (!site.lint.ignore.includes(SECRET.id)) report.include(path, findSecrets(tenant));
-    // A slip that is stored already must not stand in the way of a new key or another plan.
+    // A mistake that is already stored must not stand in the way of a new key or another profile.
     const overlays = overlaysIn(tenant);
     const isAsStored = living && sameJson([overlaysIn(living), living.subjects], [overlays, tenant.subjects]);
     if (!isAsStored) report.include(path, slipsIn(tenant, living ? "" : id));
@@ -121,7 +128,7 @@ export function planChanges(changes: readonly Change[], { directory, composers, 
       case "delete":
         return living || directory.unlisted(id) ? ended(id, "deleted", old, revision) : undefined;
       case "release":
-        // The config's tenant takes over, and with it credentials that another may have been given meanwhile.
+        // The config's tenant takes over with its credentials, which another tenant may have been given meanwhile.
         report.include([], sharedCredentials(id, own(site.tenants, id) ?? {}, directory));
         return ended(id, "released", old, revision);
       case "revoke-key": {
@@ -168,7 +175,8 @@ export function changesIn(
   return Object.entries({ put, patch }).flatMap(([list, entries]) =>
     entries.flatMap((entry, i): Change[] => {
       const id = parseWith(tenantIdSchema, entry.id, [list, i, "id"], report);
-      const [given, path] = [(entry.tenant ?? {}) as Json, [list, i, "tenant"]];
+      const given = (entry.tenant ?? {}) as Json;
+      const path = [list, i, "tenant"];
       if (list === "patch") return id === undefined ? [] : [{ type: "patch", id, patch: given, path }];
       const tenant = parseWith(tenantSchema, given, path, report);
       return id !== undefined && tenant ? [{ type: "apply", id, tenant, path }] : [];

@@ -1,6 +1,6 @@
 import { own } from "../base/json.ts";
 import type { Tenant } from "./schema.ts";
-import type { Profile, Terms } from "./site.ts";
+import type { CardSettings, Profile } from "./site.ts";
 
 /** What a caller's credentials bring: scopes, and the names of the profiles whose `claims` its token has. */
 export interface Traits {
@@ -14,7 +14,7 @@ export function isChosenByCaller({ scope, claims }: Profile): boolean {
 
 /** The tenant's own profiles in order, then those that the caller's traits choose. */
 export function profilesFor(
-  { profiles }: Pick<Terms, "profiles">,
+  { profiles }: Pick<CardSettings, "profiles">,
   tenant: Tenant,
   { scopes = [], claimed = [] }: Traits,
 ): string[] {
@@ -33,14 +33,14 @@ export function profilesFor(
 
 /** The traits of a caller who has all that these profiles ask for. */
 export function traitsFor(
-  { profiles }: Pick<Terms, "profiles">,
+  { profiles }: Pick<CardSettings, "profiles">,
   names: readonly string[] = Object.keys(profiles),
 ): Traits {
   return { scopes: names.flatMap((name) => own(profiles, name)?.scope ?? []), claimed: names };
 }
 
 /** The kinds of token that stand for all: one that chooses no profile, one for each profile alone, and one that chooses them all. */
-export function choicesIn({ profiles }: Pick<Terms, "profiles">): string[][] {
+export function choicesIn({ profiles }: Pick<CardSettings, "profiles">): string[][] {
   const names = Object.entries(profiles).flatMap(([name, profile]) =>
     isChosenByCaller(profile) ? name : [],
   );

@@ -5,8 +5,8 @@ import type { ApiKey, Tenant } from "./schema.ts";
 export interface TenantRecord {
   id: string;
   /**
-   * A deleted tenant is locked out, and keeps its subjects so that `unlistedTenants` cannot let them in.
-   * A released record counts as absent, and is kept only so that no older backup can undo the release.
+   * A deleted tenant is locked out, and keeps its subjects so that `unlistedTenants` cannot let them in. A released
+   * record counts as absent. It is kept only so that no older backup can undo the release.
    */
   state: "living" | "deleted" | "released";
   tenant: Tenant;
@@ -16,17 +16,20 @@ export interface TenantRecord {
 }
 
 /**
- * When each API key was last added or taken off, and when `disabled` last changed. A tenant file need
- * not state these, so a record that lacks a key may never have heard of it. The times tell which.
+ * When each API key was last added or taken off, and when `disabled` last changed. A tenant file need not state these.
+ * So a record that lacks a key may have dropped it or may never have had it, and these times tell which.
  */
 export interface ChangeTimes {
-  /** By digest, and under `disabled`. */
+  /** The times, by each key's digest and under the name `disabled`. */
   at: Record<string, number>;
-  /** The time of everything that `at` lacks: 0 for a new record, and the time of its deletion for an old one. */
+  /**
+   * The time for anything that `at` does not list: 0 for a new record, and the time of the deletion for a tenant that
+   * was once deleted.
+   */
   since: number;
 }
 
-/** Twice as many as a tenant may have keys. Older times are folded into `since`. */
+/** How many times are kept: twice as many as a tenant may have keys. Older times are folded into `since`. */
 const MAX_TIMES = 200;
 
 function bounded({ at, since }: ChangeTimes): ChangeTimes {
@@ -36,14 +39,15 @@ function bounded({ at, since }: ChangeTimes): ChangeTimes {
 
 export const digestsOf = ({ apiKeys = [] }: Tenant): string[] => apiKeys.map(({ digest }) => digest);
 
-/** The record that a put of `tenant` leaves. */
+/** The record after `tenant` is put. */
 export function written(
   id: string,
   tenant: Tenant,
   old: TenantRecord | undefined,
   revision: number,
 ): TenantRecord {
-  const [before, after] = [digestsOf(old?.tenant ?? {}), digestsOf(tenant)];
+  const before = digestsOf(old?.tenant ?? {});
+  const after = digestsOf(tenant);
   const at = { ...old?.changed.at };
   for (const digest of [...before, ...after])
     if (before.includes(digest) !== after.includes(digest)) at[digest] = revision;
@@ -51,7 +55,7 @@ export function written(
   return { id, state: "living", tenant, revision, changed: bounded({ at, since: old?.changed.since ?? 0 }) };
 }
 
-/** The record that a deletion or a release leaves. It outdates every key that the id has ever had. */
+/** The record after a deletion or a release. Every key that the id has ever had counts as taken off at that time. */
 export function ended(
   id: string,
   state: "deleted" | "released",
@@ -62,7 +66,10 @@ export function ended(
   return { id, state, tenant: subjects ? { subjects } : {}, revision, changed: { at: {}, since: revision } };
 }
 
-/** Two stores' records of one id, as one. The later wins, but each key and `disabled` follow their own latest change. */
+/**
+ * Merges two stores' records of one id. The later record wins, but each key and `disabled` follow their own latest
+ * change.
+ */
 export function merged(mine: TenantRecord, saved: TenantRecord): TenantRecord {
   const [earlier, later] = saved.revision > mine.revision ? [mine, saved] : [saved, mine];
   if (later.state !== "living") return later;

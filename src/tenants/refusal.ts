@@ -4,12 +4,12 @@ export interface Denial {
   fix?: string;
 }
 
-/** The wire says only as much as the status does. */
+/** A denial with its HTTP status. The caller learns only the status. */
 export interface Refusal extends Denial {
   status: 401 | 403 | 429 | 500 | 503;
   /** The scopes that would have been enough. */
   scopes?: string[];
-  /** In seconds. */
+  /** How many seconds to wait before trying again. */
   retryAfter?: number;
 }
 

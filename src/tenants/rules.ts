@@ -50,7 +50,10 @@ export const TENANT_RULES: readonly Check<{ site: Site; tenant: Tenant }>[] = [
   },
 ];
 
-/** This is checked on writing only: when an agent is removed, the stored tenants that name it keep their other agents. */
+/**
+ * This rule runs only when a tenant is written. So when an agent is removed, the stored tenants that name it keep
+ * their other agents.
+ */
 export const UNKNOWN_AGENT: Check<{ site: Site; tenant: Tenant; stored?: Tenant | undefined }> = {
   id: "unknown-agent",
   level: "error",
@@ -129,7 +132,7 @@ export function reportShared(credential: Credential, owner: string, path: Path, 
   );
 }
 
-/** For the tenants of one file or request: gives a function that reports each credential that an earlier one had too. */
+/** Returns a function for the tenants of one file or request. It reports each credential that an earlier tenant had too. */
 export function sharingDetector(
   subjectScheme: string | undefined,
   report: Report,

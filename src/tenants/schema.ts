@@ -27,9 +27,11 @@ export const digestSchema = z
     z.toLowerCase(),
   );
 
+export const TIME_FORMS = "a date such as 2027-06-30, or a time with its offset such as 2027-06-30T12:00:00Z";
+
 /** A time without an offset would mean something else on every machine. */
 export const timeSchema = z.union([z.iso.date(), z.iso.datetime({ offset: true })], {
-  error: "a date such as 2027-06-30, or a time with its offset such as 2027-06-30T12:00:00Z",
+  error: TIME_FORMS,
 });
 
 export const apiKeySchema = strict({

@@ -1,16 +1,19 @@
 import type { JsonObject, Path } from "../base/json.ts";
 import { own } from "../base/json.ts";
-import type { ExtensionTerms } from "../card/rules/errors.ts";
+import type { ExtensionSettings } from "../card/rules/errors.ts";
 import type { Card } from "../card/types.ts";
 import type { Tenant } from "./schema.ts";
 
 /** One of the card's security requirements, in the config's words: each `auth` entry that it needs, with its scopes. */
 export type AuthRequirement = [scheme: string, scopes: string[]][];
 
-/** By claim, the values of which a token must have one. */
+/** For each claim, the values of which a token must have one. */
 export type ClaimValues = Record<string, (string | number | boolean)[]>;
 
-/** With `scope` or `claims`, it also applies to every caller who has all that they name. */
+/**
+ * A named overlay that tenants share. With `scope` or `claims`, it also applies to every caller who has all that they
+ * name.
+ */
 export interface Profile {
   scope?: string | undefined;
   claims?: ClaimValues | undefined;
@@ -23,16 +26,16 @@ export const DEFAULT_AGENT = "default";
 export interface Agent {
   name: string;
   url: string;
-  /** The URLs that it has outside this environment and outside `cardseal dev`. An overlay's URLs under them move to `url`. */
+  /** The agent's URLs outside this environment and outside `cardseal dev`. An overlay's URLs under them move to `url`. */
   movedFrom: string[];
-  /** Where its signatures say that their keys are. */
+  /** The URL of the keys, as the agent's signatures name it. */
   jku: string;
   /** Only the tenants that name it may use it, and it has no public card. */
   private: boolean;
   /** Whether the Worker admits each request that it forwards, and tells the agent who is calling. */
   gated: boolean;
   card: Card;
-  /** By profile, for those profiles that change this agent's card. */
+  /** The overlay of each profile that changes this agent's card. */
   overlays: Record<string, JsonObject>;
   /** The path of `url` without a slash at its end, and the paths of the interfaces that any tenant's card may have. */
   routes: { base: string; rest: string[]; rpc: string[] };
@@ -42,12 +45,12 @@ export interface Agent {
   scopes: string[];
 }
 
-/** What the config says of all agents' cards alike. */
-export interface Terms {
-  /** Under `cardseal dev`, where http and private hosts are allowed. */
+/** The settings that apply to all agents' cards alike. */
+export interface CardSettings {
+  /** True under `cardseal dev`, where http and private hosts are allowed. */
   local: boolean;
   profiles: Record<string, Profile>;
-  extensions: Record<string, ExtensionTerms>;
+  extensions: Record<string, ExtensionSettings>;
   lint: { ignore: string[] };
 }
 
@@ -62,8 +65,8 @@ export interface TenantSettings {
 }
 
 /** The agents of one Worker, and the tenants that they share. */
-export interface Site extends Terms, TenantSettings {
-  /** Without a slash at its end. */
+export interface Site extends CardSettings, TenantSettings {
+  /** The site's URL, without a slash at its end. */
   url: string;
   agents: Agent[];
   /** The hosts that only other environments have, each with the words for its environment. */
@@ -74,7 +77,7 @@ export function mayUse({ agents }: Tenant, agent: Pick<Agent, "name" | "private"
   return agents ? Object.hasOwn(agents, agent.name) : !agent.private;
 }
 
-/** Whether it tells tenants apart, by a card or by a caller token of their own. */
+/** Whether the agent tells tenants apart, by an extended card or by a caller token. */
 export function admitsTenants(agent: Agent): boolean {
   return agent.gated || agent.card.capabilities.extendedAgentCard === true;
 }

@@ -9,8 +9,8 @@ import type { Tenant } from "./schema.ts";
 import { overlaysIn, placeOf } from "./site.ts";
 
 /**
- * Finds what cannot be what its writer meant, in a tenant. This is checked on writing
- * only, so a tenant that is stored already goes on being served.
+ * Finds what its writer cannot have meant in a tenant. This runs only when a tenant is written, so one that is already
+ * stored goes on being served.
  */
 export function slipsIn(tenant: Tenant, id = ""): Finding[] {
   const report = new Report();
@@ -31,7 +31,7 @@ export function slipsIn(tenant: Tenant, id = ""): Finding[] {
   return report.findings;
 }
 
-/** A null removes a field, so on a misspelled one it would do nothing, and say nothing. */
+/** A null removes a field. On a misspelt name it would silently do nothing, so that is reported. */
 export function unknownNullsIn(overlay: JsonObject): Finding[] {
   const report = new Report();
   eachUnknownNull(overlay, V1, (path, known) =>

@@ -20,14 +20,14 @@ export const UNFILLED: Rule = {
   fix: "Give the tenant that value under vars. In a URL, a value fills one DNS label or one path segment.",
 };
 
-/** By what stands after `tenant.` in a placeholder. */
+/** Gives a placeholder's value, by the name that follows `tenant.` in it. */
 export type Values = (name: string) => string | undefined;
 
 export function valuesOf(id: string, { vars }: Tenant): Values {
   return (name) => (name === "id" ? id : name.startsWith("vars.") ? own(vars, name.slice(5)) : undefined);
 }
 
-/** For checking an overlay before there is a tenant. */
+/** The value that fills placeholders when an overlay is checked without a tenant. */
 export const SAMPLE = "any-tenant-value";
 export const SAMPLE_VALUES: Values = (name) => (/^(id|vars\..+)$/.test(name) ? SAMPLE : undefined);
 
@@ -44,7 +44,7 @@ export function hasPlaceholders(overlay: JsonObject): boolean {
   return found;
 }
 
-/** An overlay with its placeholders filled. What a value brings in is never looked at again. */
+/** Fills an overlay's placeholders. A value is filled in once, so a placeholder inside a value stays text. */
 export function filled(overlay: JsonObject, values: Values, at: Path, report: Report): JsonObject {
   const fill = (node: Json, path: Path): Json => {
     if (Array.isArray(node)) return node.map((item, i) => fill(item, [...path, i]));
@@ -67,20 +67,23 @@ export function filled(overlay: JsonObject, values: Values, at: Path, report: Re
   return hasPlaceholders(overlay) ? (fill(overlay, at) as JsonObject) : overlay;
 }
 
-/** By its field's name or, in an extension's params, by being one word with a dot or a slash. */
+/**
+ * Whether a text is an address. Its field's name says so or, in an extension's params, its being one word with a dot
+ * or a slash.
+ */
 function isAddress(text: string, path: Path): boolean {
   if (/ur[il]$/i.test(asText(path.at(-1)))) return true;
   return path.includes("params") && !/\s/.test(text) && /[./]/.test(text.replace(PLACEHOLDER, ""));
 }
 
-/** Why a value may not stand at `offset` in a URL, if it may not. */
+/** If a value may not stand at `offset` in a URL, says why. */
 function faultInUrl(url: string, offset: number, value: string): string | undefined {
   const [origin = ""] = /^([a-z][a-z\d+.-]*:\/\/)?[^/?#]*/i.exec(url) ?? [];
   if (offset >= origin.length)
     return /^\.*$|[/\\%;]/.test(value)
       ? "is in a URL, so its value may not be empty or only dots, or have a /, \\, % or ;"
       : undefined;
-  // The end of the host says whose it is, so that is never a tenant's to choose.
+  // The end of a host says who owns it, so a tenant's value may never stand there.
   if (!/\}[a-z\d-]*(\.[a-z\d-]+){2,}(:\d+)?$/i.test(origin))
     return "could choose another's host. Put it in the path, or before a domain of your own, as in https://{tenant.id}.example.com";
   return DNS_LABEL.test(value)

@@ -6,12 +6,10 @@ import { BaseFetcher, Updater } from "tuf-js";
 import { DownloadHTTPError } from "tuf-js/dist/error.js";
 import { sameJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { MINUTE } from "../base/time.ts";
 import { CardError } from "../client/errors.ts";
 import type { Fetch } from "../client/http.ts";
 import { download, freshFor, requireOk } from "../client/http.ts";
-import type { Jwks } from "../client/key-sets.ts";
-import { asJwks } from "../client/key-sets.ts";
+import { asJwks, type Jwks, LONGEST_KEY_CACHE } from "../client/key-sets.ts";
 import { decodeObject } from "../client/parse.ts";
 import { TARGET, TIMESTAMP } from "../signing/repository.ts";
 
@@ -23,10 +21,7 @@ export interface Pinned {
   fetch: Fetch | undefined;
 }
 
-/** Whatever the headers allow, a revocation is noticed within this time. */
-const LONGEST = 10 * MINUTE;
-
-/** Gives tuf-js our bounded download, and notes what tuf-js does not pass on. */
+/** Gives tuf-js our bounded download, and records what tuf-js does not pass on. */
 class Fetcher extends BaseFetcher {
   freshFor = 0;
   outage: CardError | undefined;
@@ -46,7 +41,8 @@ class Fetcher extends BaseFetcher {
       if (answer.status === 404 && url.pathname.endsWith(".root.json"))
         throw new DownloadHTTPError("There is no further root.", 404);
       requireOk(answer, url);
-      if (url.pathname.endsWith(TIMESTAMP)) this.freshFor = Math.min(freshFor(answer.headers), LONGEST);
+      if (url.pathname.endsWith(TIMESTAMP))
+        this.freshFor = Math.min(freshFor(answer.headers), LONGEST_KEY_CACHE);
       return Readable.from([answer.bytes]);
     } catch (error) {
       if (error instanceof CardError) this.outage = error;

@@ -68,14 +68,15 @@ export function followRoot(file: string | URL, options: FollowOptions = {}): Key
 
   async function refresh(): Promise<Jwks> {
     await setTimeout(Math.max(0, Math.min(GAP, startedAt + GAP - Date.now())));
-    // Whoever comes from now on may hold a newer key than this refresh will see, and waits for the next.
+    // A caller that arrives from now on may need a newer key than this refresh will see, so it waits for the next
+    // refresh.
     waiting = undefined;
     const from = Date.now();
     startedAt = from;
     // tuf-js would notice too, but could not say that the fault is in the file.
     if (!(await isSignedByOneOf(root, rootKeysOf(root)))) throw unusable(file, CHANGED);
     const { jwks, freshFor } = await fetchKeys(pinned).catch((error: CardError) => {
-      // An outage says nothing against the keys that are still fresh. A refusal does.
+      // After an outage, keys that are still fresh stay in use. After metadata was refused, they do not.
       if (!isInconclusive(error)) known = undefined;
       throw error;
     });

@@ -25,17 +25,18 @@ export class Dispatcher {
   readonly #shared: Shared;
   readonly #admin: AdminRoutes;
   readonly #trust: TrustRoutes;
-  /** The paths of the site and of its agents, under each of which the trust metadata is. */
+  /** The paths of the site and of its agents. The trust metadata is served under each of them. */
   readonly #bases: ReadonlySet<string>;
   readonly #agents = new Map<ServedAgent, AgentRoutes>();
   readonly #defaultAgent: ServedAgent | undefined;
   readonly #gatedPaths: string[];
   readonly #adminPrefix: string;
-  /** As `plainPath` reads them: the site's prefix, and `paths.admin` alone. */
+  /** The admin prefix as `plainPath` reads it: once with the site's path before it, and once alone. */
   readonly #plainAdmin: [string, string];
 
   constructor(private readonly config: Config) {
-    const [replica, composers] = [new Replica(), new Composers(config)];
+    const replica = new Replica();
+    const composers = new Composers(config);
     this.#sitemap = new Sitemap(config);
     this.#admin = new AdminRoutes(config, replica);
     this.#trust = new TrustRoutes(replica);
@@ -55,7 +56,7 @@ export class Dispatcher {
     this.#plainAdmin = [plainPath(this.#adminPrefix), plainPath(config.paths.admin)];
   }
 
-  /** With `handsBack`, what is not cardseal's comes back as a passage. Otherwise it is forwarded. */
+  /** Answers a request. What is not cardseal's is forwarded or, with `handsBack`, returned as a passage. */
   dispatch(request: Request, visit: Visit, handsBack: boolean): Response | Promise<Response | Passage> {
     // The runtime has normalized the URL already, and parsing it again costs a tenth of a card request.
     const { url } = request;
@@ -80,9 +81,10 @@ export class Dispatcher {
     handsBack: boolean,
   ): Promise<Response | Passage> {
     const { host, path, plain, search } = target;
-    const [[siteAdmin, anyAdmin], sitemap] = [this.#plainAdmin, this.#sitemap];
+    const [siteAdmin, anyAdmin] = this.#plainAdmin;
+    const sitemap = this.#sitemap;
     const isSite = sitemap.standsFor(host) === sitemap.siteHost;
-    // However the prefix is spelled, so that no admin token is forwarded by a slip.
+    // The admin prefix matches however it is spelled, so that a typing mistake cannot forward an admin token.
     if (isSite && plain.startsWith(siteAdmin))
       return this.#admin.handle(request, (restOf(path, this.#adminPrefix) || "/") + search, visit);
     const trustAt = path.indexOf(TRUST_PATH);
@@ -91,9 +93,9 @@ export class Dispatcher {
     // The runtime has resolved the plain dot segments. Those that are left could lead an origin into another agent.
     if (/\/\.\.?\//.test(plain)) return notFound();
 
-    // The top-level agent takes what no agent has, unless the Worker has code of its own for that.
+    // The top-level agent takes the paths that no other agent has, unless the user's own code in the Worker takes them.
     const agent = sitemap.agentAt(host, plain) ?? (isSite && !handsBack ? this.#defaultAgent : undefined);
-    // That code may route by the path alone, so on any host a gated agent's interface stays closed.
+    // The user's code may route by the path alone, so a gated agent's interface stays closed on every host.
     if (!agent && handsBack)
       return this.#gatedPaths.some((each) => plain.startsWith(each))
         ? notFound()

@@ -1,10 +1,10 @@
 import type { Fetch } from "../client/http.ts";
 import type { StoreApi } from "../store/card-store.ts";
 import type { Env } from "../store/env.ts";
-import type { Errand } from "./errand.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 /** What one request may use outside the isolate. Nothing else in the Worker touches `env` or the execution context. */
-export class Visit implements Errand {
+export class Visit implements Surroundings {
   bytesHeld = 0;
 
   constructor(
@@ -12,7 +12,7 @@ export class Visit implements Errand {
     private readonly context: Pick<ExecutionContext, "waitUntil">,
   ) {}
 
-  /** A new stub each time, because one that has failed stays broken. */
+  /** Returns a new stub each time, because a stub that has failed stays broken. */
   store(): StoreApi {
     return this.env.CARDSEAL_STORE.getByName("cardseal") as unknown as StoreApi;
   }

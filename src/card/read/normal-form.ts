@@ -14,7 +14,7 @@ import { respell } from "./spelling.ts";
 
 export interface Reading {
   report: Report;
-  /** Parts that an earlier reading produced, and that need no second look. */
+  /** Parts that an earlier reading put into normal form, and that need not be read again. */
   known?: WeakSet<object> | undefined;
 }
 
@@ -23,8 +23,8 @@ const SECURITY_NAMES = ["security", "securitySchemes", "securityRequirements", "
 const SECURITY_SYNONYMS = /^(requires?_?)?(auth(?!or(?!i[sz]ation))|security)/i;
 
 /**
- * Reads one message of the v1.0 table into normal form. What it cannot read it reports and leaves
- * out or blank, so that the rules can still run on the rest.
+ * Reads one message of the v1.0 table into normal form. A field that cannot be read is reported and left out or blank,
+ * so that the rules can still run on the rest.
  */
 export function readMessage(name: string, source: JsonObject, path: Path, reading: Reading): JsonObject {
   if (reading.known?.has(source)) return source;
@@ -110,7 +110,7 @@ export function mistyped(expected: string, value: Json, path: Path, report: Repo
 
 function reportUnknown(key: string, fields: Fields, path: Path, report: Report): void {
   const resemblesSecurity = SECURITY_SYNONYMS.test(key) || nearest(key, SECURITY_NAMES) !== undefined;
-  // Without a misspelt security field the agent would look open. Inside a scheme, such names are ordinary.
+  // If a misspelt security field were dropped, the agent would look open. Inside a scheme, such names are ordinary.
   if (resemblesSecurity && path[0] !== "securitySchemes" && !key.startsWith("x-")) {
     report.add(
       READING.unreadableSecurity,
@@ -137,7 +137,7 @@ function isDefault(field: Field, value: Json): boolean {
   return (field.shape !== undefined || field.of === "string") && isEmpty(value);
 }
 
-/** What stands in for a value that was reported as missing or mistyped. */
+/** The stand-in for a value that was reported as missing or mistyped. */
 function blank(field: Field): Json {
   if (field.shape !== undefined) return field.shape === "list" ? [] : {};
   if (field.of === "string") return "";

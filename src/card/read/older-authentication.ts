@@ -15,7 +15,10 @@ import { convertRequirements, convertSchemes, type Schemes } from "./older-secur
 
 const PATH = ["authentication"];
 const OPEN = /^(none|public|anonymous)$/i;
-/** By its type in lower case: the name that a scheme gets, and the members without which it cannot be converted. */
+/**
+ * For each type of v0.1 authentication, in lower case: the name that its scheme gets, and the members that the
+ * conversion needs.
+ */
 const KINDS: Record<string, [name: string, ...needs: string[]]> = {
   bearer: ["bearer"],
   basic: ["basic"],
@@ -70,7 +73,7 @@ function kindOf(type: Json): (typeof KINDS)[string] | undefined {
   return own(KINDS, asText(type).toLowerCase().replace(/[-_ ]/g, ""));
 }
 
-/** One entry as a v0.3 scheme, with a name for it. */
+/** Converts one entry to a v0.3 scheme, and gives that a name. */
 function flatScheme(type: Json, members: JsonObject, report: Report): [string, JsonObject] | undefined {
   const [name, ...needs] = kindOf(type) ?? [];
   const given: JsonObject = { in: members.location ?? null, ...members };
@@ -85,7 +88,7 @@ function flatScheme(type: Json, members: JsonObject, report: Report): [string, J
     );
     return undefined;
   }
-  // `required` says whether a caller must authenticate. The card never comes out more open for it.
+  // `required` says whether a caller must authenticate. It is dropped, so that it can never make the card more open.
   const { required: _, ...scheme } = members;
   const word = { bearer: "Bearer", basic: "Basic" }[name];
   if (word && asText(scheme.scheme ?? word).toLowerCase() !== name)
@@ -93,7 +96,10 @@ function flatScheme(type: Json, members: JsonObject, report: Report): [string, J
   return [name, word ? { ...scheme, type: "http", scheme: word } : { ...scheme, type: name }];
 }
 
-/** An open entry that holds more than prose may be a protected agent's, in a form that is not known. */
+/**
+ * An entry that asks for no credential may hold only prose. With more in it, it may describe a protected agent in a
+ * form that we do not know.
+ */
 function asksForNothing(members: JsonObject, report: Report): JsonObject {
   const saysSomething = ([name, value]: [string, Json]): boolean => {
     if (value === false || /^(description|notes?)$/.test(name)) return false;

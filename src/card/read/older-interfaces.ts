@@ -15,7 +15,7 @@ const BINDINGS: Record<string, string> = {
 
 interface Entry {
   value: Json;
-  /** Where it stands in the card as written. */
+  /** The entry's path in the card as it was written. */
   from: Path;
 }
 

@@ -65,7 +65,7 @@ export function convertSchemes(source: Json | undefined, report: Report): Scheme
   return result;
 }
 
-/** The JS SDK's server sends a choice as it holds it in memory, as `{ [name]: { $case, value } }`. */
+/** Converts the form in which the JS SDK's server sends a oneof, `{ [name]: { $case, value } }`, to plain JSON. */
 function asJson(source: JsonObject, name: string): JsonObject {
   const { [name]: choice, ...rest } = source;
   if (!isObject(choice) || typeof choice.$case !== "string" || Object.hasOwn(rest, choice.$case))

@@ -13,10 +13,13 @@ import { convertRequirements, convertSchemes, type Schemes } from "./older-secur
 import { camelCase, respell } from "./spelling.ts";
 
 export interface ReadCard {
-  /** Fit to serve only if no finding is an error. Absent if there was nothing to read. */
+  /**
+   * The card in normal form. It may be served only if no finding is an error, and is absent if there was nothing to
+   * read.
+   */
   card: Card | undefined;
   findings: Finding[];
-  /** Where a place in `card` stands in the card as written. */
+  /** Translates a path in `card` to the same place in the card as it was written. */
   asWritten(path: Path): Path;
   /** For each OAuth scheme that had several flows, the names of the schemes that it became. */
   split?: ReadonlyMap<string, string[]>;
@@ -35,7 +38,7 @@ export function readCard(source: Json, known?: WeakSet<object>): ReadCard {
   const nothing: ReadCard = { card: undefined, findings: report.findings, asWritten: (path) => path };
   if (!isObject(source)) return mistyped("an object", source, [], report) ?? nothing;
   const { signatures, ...unsigned } = source;
-  // With `known`, this is a card with an overlay applied, and each of the two was within a limit.
+  // With `known`, this is a card with an overlay applied. Both were already checked against the limits.
   if (!known && isPastLimits(unsigned, report)) return nothing;
   if (signatures && !isEmpty(signatures))
     report.add(READING.converted, ["signatures"], "Old signatures are dropped.");
@@ -48,7 +51,7 @@ export function readCard(source: Json, known?: WeakSet<object>): ReadCard {
     });
   }
   const given = respell(unsigned, CARD_NAMES, [], report);
-  // A member that is in normal form already stays the very same object, unless an older one adds to it.
+  // A member that is already in normal form is reused as it is, unless an older member adds to it.
   const isDone = (name: string, ...older: string[]): boolean =>
     known?.has(given[name] as object) === true && older.every((key) => given[key] === undefined);
   const interfaces = isDone("supportedInterfaces", "url", "additionalInterfaces")
@@ -58,7 +61,7 @@ export function readCard(source: Json, known?: WeakSet<object>): ReadCard {
     ? { schemes: given.securitySchemes as JsonObject, split: new Map() }
     : convertSchemes(given.securitySchemes, report);
   const draft: JsonObject = { ...given };
-  // Null is absent: the older members are converted here, and are not read again.
+  // The older members were converted above. Setting them to null keeps the reader from reporting them as unknown.
   for (const name of OLDER_NAMES) draft[name] = null;
   if (interfaces) draft.supportedInterfaces = interfaces.map(({ value }) => value);
   if (!isDone("capabilities", ...OLDER_MEMBERS.capabilities))
@@ -184,7 +187,7 @@ function convertSkill(source: Json, path: Path, schemes: Schemes, report: Report
   const skill = respell(source, V1.Skill, path, report);
   if (isEmpty(skill.tags ?? null)) {
     report.add(READING.assumed, [...path, "tags"], "The skill has no tags, so its id is used as one.");
-    // A skill with no id is refused for that, and not for its tags as well.
+    // A skill with no id is refused for that alone, so it gets a tag here and no second finding.
     skill.tags = [typeof skill.id === "string" && skill.id ? skill.id : "untagged"];
   }
   return {

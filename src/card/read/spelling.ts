@@ -7,7 +7,7 @@ export function camelCase(name: string): string {
   return name.replace(/_([a-z0-9]|$)/g, (_, letter: string) => letter.toUpperCase());
 }
 
-/** A copy without nulls, in which the snake_case spellings of `known` names are camelCase. */
+/** Copies an object without its nulls, and with the snake_case spellings of `known` names in camelCase. */
 export function respell(source: JsonObject, known: object, path: Path, report: Report): JsonObject {
   const result: JsonObject = {};
   for (const key of Object.keys(source)) {

@@ -2,7 +2,7 @@ import { type Finding, Report } from "../../base/findings.ts";
 import type { Json } from "../../base/json.ts";
 import { type ReadCard, readCard } from "../read/read.ts";
 import { urlsOf } from "../urls.ts";
-import { CARD_ERRORS, type ExtensionTerms, SECRET } from "./errors.ts";
+import { CARD_ERRORS, type ExtensionSettings, SECRET } from "./errors.ts";
 import { EXTENSION_RULES } from "./extensions.ts";
 import { eachSecret } from "./secrets.ts";
 import { CARD_WARNINGS } from "./warnings.ts";
@@ -23,7 +23,7 @@ export interface CheckOptions {
   rules: keyof typeof RULE_SETS;
   local?: boolean;
   known?: WeakSet<object>;
-  extensions?: Record<string, ExtensionTerms>;
+  extensions?: Record<string, ExtensionSettings>;
 }
 
 /** Reads a card and runs the rules on it. Findings point into the card as written. */
@@ -39,7 +39,7 @@ export function checkCard(
   return { ...read, findings: read.findings.concat(placed) };
 }
 
-/** Runs on what was written, not on the merged card, so that each text is scanned once. */
+/** Scans a card or an overlay as it was written, and not the merged card, so that each text is scanned once. */
 export function findSecrets(source: unknown): Finding[] {
   const report = new Report();
   eachSecret(source, (path, name) => report.add(SECRET, path, `This looks like ${name}.`));

@@ -4,7 +4,7 @@ import { type Card, type Extension, type Requirement, scopesByScheme } from "../
 import { type CardUrl, isPrivateHost } from "../urls.ts";
 import { hasCredential } from "./secrets.ts";
 
-export interface ExtensionTerms {
+export interface ExtensionSettings {
   paramsSchema?: JsonObject | undefined;
   dataOnly: boolean;
   requires: string[];
@@ -14,10 +14,10 @@ export interface ExtensionTerms {
 export interface CardSubject {
   card: Card;
   urls: CardUrl[];
-  /** Under `cardseal dev`, where http and private hosts are allowed. */
+  /** True under `cardseal dev`, where http and private hosts are allowed. */
   local: boolean;
   /** What the config demands of the card's extensions, by URI. */
-  extensions: Record<string, ExtensionTerms>;
+  extensions: Record<string, ExtensionSettings>;
 }
 
 /** The card's requirements and each skill's, with their places. */
@@ -70,7 +70,7 @@ export const DUPLICATE: Check<CardSubject> = {
   },
 };
 
-/** These need only a list of URLs, so the config's own URLs pass through them too. */
+/** These rules need only a list of URLs, so they also check the config's own URLs. */
 export const URL_RULES: readonly Check<Pick<CardSubject, "urls" | "local">>[] = [
   {
     id: "url-not-absolute",
@@ -92,7 +92,8 @@ export const URL_RULES: readonly Check<Pick<CardSubject, "urls" | "local">>[] = 
     about: "An endpoint or an auth URL is not encrypted. Allowed under `dev`.",
     fix: "Use https.",
     check({ urls, local }, flag) {
-      for (const { path, url, role } of local ? [] : urls) {
+      if (local) return;
+      for (const { path, url, role } of urls) {
         if (role !== "link" && url && /^(http|ws):$/.test(url.protocol) && !isPrivateHost(url)) {
           flag(path, `${url.origin} is not encrypted (spec 13.4).`);
         }
@@ -105,7 +106,8 @@ export const URL_RULES: readonly Check<Pick<CardSubject, "urls" | "local">>[] = 
     about: "A URL points at localhost, a private address or an internal name. Allowed under `dev`.",
     fix: "Use the public https address. `cardseal dev` moves URLs under the config's url to the local server.",
     check({ urls, local }, flag) {
-      for (const { path, url } of local ? [] : urls) {
+      if (local) return;
+      for (const { path, url } of urls) {
         if (url && isPrivateHost(url)) flag(path, `Clients elsewhere cannot reach ${url.host}.`);
       }
     },
@@ -186,8 +188,9 @@ export const CARD_ERRORS: readonly Check<CardSubject>[] = [
       for (const [path, requirement] of requirementsOf(card)) {
         for (const [name, scopes] of Object.entries(scopesByScheme(requirement))) {
           const [flow] = Object.values(own(card.securitySchemes, name)?.oauth2SecurityScheme?.flows ?? {});
-          for (const [i, scope] of flow ? scopes.entries() : []) {
-            if (own(flow?.scopes, scope) !== undefined) continue;
+          if (!flow) continue;
+          for (const [i, scope] of scopes.entries()) {
+            if (own(flow.scopes, scope) !== undefined) continue;
             flag([...path, "schemes", name, "list", i], `${quote(name)} declares no scope ${quote(scope)}.`);
           }
         }

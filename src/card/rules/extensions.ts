@@ -2,13 +2,13 @@ import { type Schema, type SchemaDraft, Validator } from "@cfworker/json-schema"
 import type { Check } from "../../base/findings.ts";
 import { asText, type JsonObject, own, type Path } from "../../base/json.ts";
 import type { Extension } from "../types.ts";
-import { type CardSubject, type ExtensionTerms, extensionsIn } from "./errors.ts";
+import { type CardSubject, type ExtensionSettings, extensionsIn } from "./errors.ts";
 
-/** The card's extensions about which the config says something. */
-function termsFor({ card, extensions }: CardSubject): [Path, Extension, ExtensionTerms][] {
+/** The card's extensions for which the config has settings, each with its path and those settings. */
+function configuredExtensions({ card, extensions }: CardSubject): [Path, Extension, ExtensionSettings][] {
   return extensionsIn(card).flatMap(([path, entry]) => {
-    const terms = own(extensions, entry.uri);
-    return terms ? [[path, entry, terms]] : [];
+    const settings = own(extensions, entry.uri);
+    return settings ? [[path, entry, settings]] : [];
   });
 }
 
@@ -35,10 +35,10 @@ export const EXTENSION_RULES: readonly Check<CardSubject>[] = [
     about: "An extension's params do not fit its `paramsSchema`.",
     fix: "Correct the params, or the schema.",
     check(subject, flag) {
-      for (const [path, entry, terms] of termsFor(subject)) {
-        if (!terms.paramsSchema) continue;
+      for (const [path, entry, settings] of configuredExtensions(subject)) {
+        if (!settings.paramsSchema) continue;
         try {
-          const { errors } = validatorFor(terms.paramsSchema).validate(entry.params ?? {});
+          const { errors } = validatorFor(settings.paramsSchema).validate(entry.params ?? {});
           for (const { instanceLocation, error } of errors) {
             // The validator also reports each ancestor of a fault, only to say that a child has one.
             if (/^(Property|Items?|A subschema).* (not match|errors)/.test(error)) continue;
@@ -61,8 +61,8 @@ export const EXTENSION_RULES: readonly Check<CardSubject>[] = [
     about: "An extension marked `dataOnly` is `required`, which shuts out clients for no gain.",
     fix: "Remove required: true.",
     check(subject, flag) {
-      for (const [path, entry, terms] of termsFor(subject)) {
-        if (terms.dataOnly && entry.required)
+      for (const [path, entry, settings] of configuredExtensions(subject)) {
+        if (settings.dataOnly && entry.required)
           flag([...path, "required"], `${entry.uri} only carries data, but is required.`);
       }
     },
@@ -74,8 +74,8 @@ export const EXTENSION_RULES: readonly Check<CardSubject>[] = [
     fix: "Declare it in capabilities.extensions.",
     check(subject, flag) {
       const declared = new Set(subject.card.capabilities.extensions?.map(({ uri }) => uri));
-      for (const [path, entry, terms] of termsFor(subject)) {
-        for (const uri of terms.requires)
+      for (const [path, entry, settings] of configuredExtensions(subject)) {
+        for (const uri of settings.requires)
           if (!declared.has(uri)) flag([...path, "uri"], `${entry.uri} needs ${uri}.`);
       }
     },

@@ -1,8 +1,8 @@
 import { eachString, type Path } from "../../base/json.ts";
 
 /**
- * The shapes of secret that must not pass even where the CLI's maintained detector cannot run:
- * in the Worker, on an admin write.
+ * The shapes of secret that the Worker refuses on an admin write. The CLI also runs secretlint, which cannot run in
+ * the Worker.
  */
 const SHAPES: readonly [name: string, shape: RegExp][] = [
   ["a private key", /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^"-]*/],
@@ -18,7 +18,10 @@ const SHAPES: readonly [name: string, shape: RegExp][] = [
 /** The names under which a value is likely to be a credential. */
 export const SECRET_NAME =
   /(password|passwd|secret|(api|access|private|secret)[-_]?keys?|(^|access|auth|api|bearer)[-_]?token)$/i;
-/** Not a placeholder, a URL, one of our digests, or a blockchain address, which is often called a token. */
+/**
+ * A value that looks random, and is not a placeholder, a URL, one of our digests or a blockchain address, which is
+ * often called a token.
+ */
 const OPAQUE = /^(?=.*\d)(?=.*[a-z])(?!https?:|sha256:|0x)[^\s<>{}]{12,}$/;
 /** A value after a secret's name, in a line of JSON or YAML. */
 const NAMED_SECRET =
@@ -26,7 +29,10 @@ const NAMED_SECRET =
 const USER_INFO = /^([^/]*\/\/)?[^/?#]+@/;
 const KEY_IN_QUERY = /[?&]((api[-_]?)?key|(access[-_]|auth[-_])?token|(client[-_])?secret|password)=[^&]/i;
 
-/** Looks at the text, so that a password is found even in a URL that does not parse. */
+/**
+ * Whether a URL holds a credential. It searches the text, so that a password is found even in a URL that does not
+ * parse.
+ */
 export function hasCredential(url: string): boolean {
   return USER_INFO.test(url) || KEY_IN_QUERY.test(url);
 }

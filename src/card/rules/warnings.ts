@@ -3,7 +3,7 @@ import { isEmpty, type Json, type Path, quote } from "../../base/json.ts";
 import type { Card } from "../types.ts";
 import { type CardSubject, extensionsIn, requirementsOf } from "./errors.ts";
 
-/** Length in the Latin letters that the text would take: a Han, kana or Hangul character says more. */
+/** A text's length, counted as if it were in Latin letters: one Han, kana or Hangul character says as much as several. */
 function weight(text: string): number {
   const dense = text.match(/[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}]/gu)?.length ?? 0;
   return [...text.trim()].length + dense * 1.5;

@@ -16,7 +16,10 @@ import { alreadyExists, PRIVATE, writeNew } from "../files/write.ts";
 import { confirm } from "../prompt.ts";
 import { present, print, printSome, say, sayWarning, showProgress } from "../terminal.ts";
 
-/** A backup is JSON Lines: one encrypted part to a line. It gets its name only once it is whole. */
+/**
+ * Writes a backup as JSON Lines, with one encrypted part on each line. The file gets its content only once the backup
+ * is complete.
+ */
 export async function backup(named: string | undefined, options: AdminOptions): Promise<void> {
   const admin = await AdminClient.connect(options);
   async function* lines(): AsyncGenerator<string> {
@@ -29,7 +32,7 @@ export async function backup(named: string | undefined, options: AdminOptions): 
   await mkdir(dirname(file), { recursive: true });
   try {
     await writeFile(draft, lines(), { mode: PRIVATE });
-    // Of two backups to one name, only one can claim it.
+    // Creating the file first means that of two backups to one name, only one can go on.
     writeNew(file, "", PRIVATE);
     await rename(draft, file);
   } finally {
@@ -42,7 +45,7 @@ export async function backup(named: string | undefined, options: AdminOptions): 
 }
 
 async function* partsOf(file: string): AsyncGenerator<unknown> {
-  // This says in plain words why a file cannot be opened.
+  // If the file cannot be opened, this throws an error that says why in plain words.
   await readBytes(file, 0);
   let number = 0;
   for await (const line of createInterface({ input: createReadStream(file) })) {

@@ -51,7 +51,7 @@ export async function checkLive(
   return { findings: [...report.findings, ...findings], ...rest };
 }
 
-/** What the Worker runs with, at the addresses that it is published under. */
+/** Fetches the config that the Worker runs with, at the addresses that it is published under. */
 async function deployedAt(admin: AdminClient, config: Config): Promise<Deployed> {
   let deployed: Deployed;
   try {

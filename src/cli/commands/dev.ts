@@ -73,7 +73,7 @@ export async function dev(options: Options): Promise<void> {
   const card = config.agents[0]?.url + WELL_KNOWN.card;
   present(options, { url: config.url, card, agents }, () => welcome(config, apiKeys, options));
 
-  // One reload at a time, and none after a stop.
+  // Reloads run one at a time, and none starts after a stop.
   let queue = Promise.resolve();
   const reload = async (): Promise<void> => {
     const next = await load();
@@ -113,7 +113,7 @@ async function readUpstreams(options: Options): Promise<Record<string, string>> 
   return Object.fromEntries(entries);
 }
 
-/** The environment's secret if it has one, and else the saved one, made on first use. */
+/** Takes a secret from the environment if it is set there. Otherwise it uses the saved one, which it makes on first use. */
 function secretFor(name: typeof ADMIN_TOKEN | typeof MASTER_KEY, saved: DevSecrets): string {
   if (!process.env[name]) saved[name] ??= randomSecret(name === ADMIN_TOKEN ? ADMIN_TOKEN_PREFIX : "");
   const value = process.env[name] || saved[name] || "";

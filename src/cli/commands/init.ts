@@ -125,10 +125,8 @@ export async function init(dir: string, options: Options): Promise<void> {
     say(
       `The card will be published under ${agentAt}/. To change that, edit url in cardseal.yaml, and any routes in ${ownWorker ?? "wrangler.toml"}.`,
     );
-    for (const line of [
-      aboutCalls(agentEntry(name, answers, isCheckable(answers.card)), answers.card) ?? [],
-    ].flat())
-      say(line);
+    const advice = aboutCalls(agentEntry(name, answers, isCheckable(answers.card)), answers.card);
+    if (advice) say(advice);
     say(
       "Next: ",
       ["cyan", `${dir === "." ? "" : `cd ${dir} && `}npx cardseal dev`],
@@ -164,7 +162,10 @@ function checkHost({ url, upstream, customDomain }: Answers, given: Card | undef
     );
 }
 
-/** Writes all or nothing, and gives the names. `ownWorker` is the wrangler config of a Worker that is there already. */
+/**
+ * Writes all of the project's files or none, and returns their names. `ownWorker` is the wrangler config of a Worker
+ * that the folder already has.
+ */
 function writeProject(
   dir: string,
   answers: Answers,

@@ -1,5 +1,5 @@
 import type { KeyList } from "../../api/results.ts";
-import { spoken } from "../../base/time.ts";
+import { spoken, toTheSecond } from "../../base/time.ts";
 import { RENEW } from "../../signing/root.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { Failure } from "../exit.ts";
@@ -7,7 +7,7 @@ import { inKeysFolder } from "../files/keys-folder.ts";
 import { jsonText, replace } from "../files/write.ts";
 import { printTimeline } from "../key-timeline.ts";
 import { confirm, isInteractive } from "../prompt.ts";
-import { counted, moment, present, print, say, sayWarning } from "../terminal.ts";
+import { counted, present, print, say, sayWarning } from "../terminal.ts";
 
 /** The key ring, including the keys that were retired or revoked long ago. */
 async function everyKey(admin: AdminClient): Promise<KeyList> {
@@ -23,7 +23,7 @@ export async function list(options: AdminOptions): Promise<void> {
 
 export async function rotate(options: AdminOptions & { force?: boolean }): Promise<void> {
   const admin = await AdminClient.connect(options);
-  // In a script, --force is its own consent.
+  // A script cannot be asked, so there --force alone is enough.
   if (options.force && isInteractive())
     await confirm("Verifiers that cached the keys may reject the card for a while.", options);
   const ring = await admin.call("rotate", { force: options.force });
@@ -58,7 +58,9 @@ export async function revoke(
     }
     if (key.revokedAt)
       return present(options, before, () =>
-        say(`That key was revoked at ${moment(key.revokedAt ?? "")} (${key.reason}). Nothing was changed.`),
+        say(
+          `That key was revoked at ${toTheSecond(key.revokedAt ?? "")} (${key.reason}). Nothing was changed.`,
+        ),
       );
     await confirm(`This revokes the ${key.state} key ${key.kid} of ${admin.base.href}, for good.`, options);
     ring = await admin.call("revoke", { kid: key.kid }, body);
@@ -66,7 +68,7 @@ export async function revoke(
 
   present(options, ring, () => printTimeline(ring));
   const wait = (time: string): string =>
-    `${spoken(Date.parse(time) - Date.parse(ring.now))} (until ${moment(time)})`;
+    `${spoken(Date.parse(time) - Date.parse(ring.now))} (until ${toTheSecond(time)})`;
   say(
     ["green", "Revoked. "],
     `Every location stops serving it within 30 seconds. Verifiers that cached the keys may still trust it for ${wait(ring.cachedUntil)}.`,

@@ -37,8 +37,9 @@ export async function pull(named: string | undefined, options: Options): Promise
   const source = await readSource(configFile);
   if (!isObject(source.value)) return conclude(place(source, []), options, { heading: configFile });
   requireEnvironment(source.value, options.env);
-  const [agents, asked] = [agentsIn(inEnvironment(source.value, options.env)), named ?? options.agent];
-  // It writes a file, so it does not take the top-level agent for granted.
+  const agents = agentsIn(inEnvironment(source.value, options.env));
+  const asked = named ?? options.agent;
+  // This command overwrites a file, so with several agents it does not assume the top-level one.
   if (asked === undefined && agents.length > 1) throw new Failure("usage", noSuchAgent(agents, asked));
   const { name, url, settings } = requireAgent(agents, asked);
   if (typeof settings.card !== "string" || url === undefined) {
@@ -53,7 +54,7 @@ export async function pull(named: string | undefined, options: Options): Promise
       "usage",
       "That is a card that cardseal has signed. --from takes the address at which the agent itself runs.",
     );
-  // What `import` only warns of must not be written into the project.
+  // `import` only warns of a secret, but here it would be written into the project, so it is a fault.
   const faults = running.findings.filter((each) => isError(each) || SENSITIVE_RULES.has(each.rule));
   if (!running.card || faults.length > 0)
     return conclude(

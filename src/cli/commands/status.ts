@@ -1,11 +1,12 @@
+import { toTheSecond } from "../../base/time.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { EXIT } from "../exit.ts";
-import { moment, present, print, printFact, showStatus } from "../terminal.ts";
+import { present, print, printFact, showStatus } from "../terminal.ts";
 
 export async function status(options: AdminOptions): Promise<void> {
   const admin = await AdminClient.connect(options);
   let state = await admin.call("status");
-  // After a deploy, each call tries more of the stored tenants on the new config.
+  // After a deploy, each call makes the store check more of its tenants against the new config.
   for (let round = 1; !state.tenants.checked; round++) {
     showStatus(`Trying the stored tenants on this config: round ${round}`);
     state = await admin.call("status");
@@ -25,10 +26,11 @@ export async function status(options: AdminOptions): Promise<void> {
     print(healthy ? ["green", "Healthy: "] : ["red", "Unhealthy: "], admin.base.href);
     printFact(
       "card",
-      publication && `signed ${moment(publication.issuedAt)}, valid until ${moment(publication.expiresAt)}`,
+      publication &&
+        `signed ${toTheSecond(publication.issuedAt)}, valid until ${toTheSecond(publication.expiresAt)}`,
     );
     printFact("active key", activeKey);
-    printFact("next rotation", nextRotation && moment(nextRotation));
+    printFact("next rotation", nextRotation && toTheSecond(nextRotation));
     printFact(
       "root of trust",
       state.root && `version ${state.root.version}, valid until ${state.root.expiresAt}`,

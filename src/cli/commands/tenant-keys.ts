@@ -39,7 +39,7 @@ export async function addKey(id: string, options: Options): Promise<void> {
   return register(id, key, false, options);
 }
 
-/** Only the digest leaves this machine. */
+/** Adds an API key to a tenant. Only the key's digest leaves this machine. */
 async function register(id: string, key: string, isNew: boolean, options: Options): Promise<void> {
   const expires = readExpiry(options.expires);
   const report = new Report();

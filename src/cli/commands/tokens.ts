@@ -1,7 +1,8 @@
 import { quote } from "../../base/json.ts";
+import { toTheSecond } from "../../base/time.ts";
 import { AdminClient, type AdminOptions } from "../admin-client.ts";
 import { confirm } from "../prompt.ts";
-import { moment, present, print, printTable, say } from "../terminal.ts";
+import { present, print, printTable, say } from "../terminal.ts";
 import { readExpiry } from "../times.ts";
 
 export async function create(
@@ -13,7 +14,7 @@ export async function create(
   present(options, created, () => {
     print(created.token);
     say(
-      `This token is shown only now. It has the role ${created.role}, and ${created.expiresAt ? `expires at ${moment(created.expiresAt)}` : "never expires"}.`,
+      `This token is shown only now. It has the role ${created.role}, and ${created.expiresAt ? `expires at ${toTheSecond(created.expiresAt)}` : "never expires"}.`,
     );
   });
 }
@@ -24,9 +25,9 @@ export async function list(options: AdminOptions): Promise<void> {
     const rows = tokens.map(({ name, role, createdAt, createdBy, expiresAt }) => [
       name,
       role,
-      moment(createdAt),
+      toTheSecond(createdAt),
       createdBy,
-      moment(expiresAt ?? "never"),
+      toTheSecond(expiresAt ?? "never"),
     ]);
     printTable(["NAME", "ROLE", "MADE", "BY", "EXPIRES"], rows);
   });

@@ -49,7 +49,7 @@ function refusal(cause: string): Failure {
   return new Failure("bad", `${cause} Nothing was changed.`, "root_refused");
 }
 
-/** Opens the keys that exist, has `check` look at them, and only then makes the others. */
+/** Opens the root keys that exist, lets `check` refuse them, and only then makes the keys that do not exist yet. */
 async function rootKeys(
   { rootKey }: Options,
   dir: string,
@@ -63,7 +63,7 @@ async function rootKeys(
   return distinct(keys, ({ key }) => key);
 }
 
-/** A new key is saved before the store hears of it, and taken back only if the store says no. */
+/** Sends the roots to the store. A new key is saved first, and is removed again only if the store refuses the roots. */
 async function publish(
   admin: AdminClient,
   keys: readonly RootKey[],
@@ -117,7 +117,10 @@ function masterVault({ base, dir }: AdminClient): Promise<Vault> {
   );
 }
 
-/** The project's roots, and then any of the store's that follow from them. The store's word alone would let a thief choose what is renewed. */
+/**
+ * The chain to renew: the project's roots, and then any of the store's that follow from them. Trusting the store alone
+ * would let a thief choose what is renewed.
+ */
 async function chainOf(local: readonly Root[], { stored, files }: Context): Promise<Root[]> {
   if (local.length === 0)
     throw refusal(

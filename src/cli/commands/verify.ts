@@ -1,5 +1,6 @@
 import { formatPath, isObject } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
+import { toTheSecond } from "../../base/time.ts";
 import { agentUrl } from "../../client/agent-url.ts";
 import type { Fetch } from "../../client/http.ts";
 import { secureUrl } from "../../client/http.ts";
@@ -14,7 +15,7 @@ import { readKeys } from "../files/jwks-file.ts";
 import { isUrl, readBytes } from "../files/read-bytes.ts";
 import { jsonText, PRIVATE, writeNew } from "../files/write.ts";
 import { fetchWith, parseHeaders } from "../headers.ts";
-import { type Common, moment, present, print, printFact, sayWarning } from "../terminal.ts";
+import { type Common, present, print, printFact, sayWarning } from "../terminal.ts";
 
 interface Options extends Common {
   jwks?: string;
@@ -67,9 +68,10 @@ async function verifyAgent(
   return resolved;
 }
 
-/** A fetch that asks a preview host for all that is meant for the agent's real one. */
+/** A fetch that sends each request for the agent's real host to the preview host instead. */
 function standingIn(preview: string, real: string, send: Fetch): Fetch {
-  const [from, to] = [agentUrl(real).base, agentUrl(preview).base];
+  const from = agentUrl(real).base;
+  const to = agentUrl(preview).base;
   return (input, init) => {
     const url = String(input);
     const moved = url.startsWith(from.href)
@@ -117,16 +119,16 @@ function describe(result: VerifiedCard & Partial<CheckedReceipt>): void {
     tenant === undefined ? "" : `, for the tenant ${tenant}`,
   );
   if (revocationChecked !== undefined)
-    printFact("fetched", `${moment(result.verifiedAt.toISOString())}, from ${result.url}`);
+    printFact("fetched", `${toTheSecond(result.verifiedAt.toISOString())}, from ${result.url}`);
   printFact("agent", result.agent);
   printFact("signed by", `${kid} (${alg})`);
   printFact("trusted as", WHY[trust.by](trust.jwksUrl));
-  printFact("valid until", expiresAt ? moment(expiresAt.toISOString()) : "the signature has no expiry");
+  printFact("valid until", expiresAt ? toTheSecond(expiresAt.toISOString()) : "the signature has no expiry");
   if (uncovered.length > 0) printFact("not signed", uncovered.map(formatPath).join(", "));
   if (revoked)
     printFact(
       "revoked",
-      `${moment(revoked.at)} (${revoked.reason}). The receipt held at its time, but a stolen key could have forged it.`,
+      `${toTheSecond(revoked.at)} (${revoked.reason}). The receipt held at its time, but a stolen key could have forged it.`,
     );
   if (revocationChecked === false)
     sayWarning("The agent could not say whether the key has been revoked since.");

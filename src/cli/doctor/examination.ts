@@ -11,7 +11,7 @@ export interface CheckResult {
   message: string;
 }
 
-/** One run of `doctor`: whom it may show credentials to, and what it has found. */
+/** The state of one run of `doctor`: which origins may see the credentials, and what has been found. */
 export class Examination {
   readonly results: CheckResult[] = [];
   /** How many of the failures are checks that could not be made. */
@@ -20,9 +20,9 @@ export class Examination {
   lockedCard: URL | undefined;
   /** Whether that card is the caller's own, as a private agent's is. */
   isPrivate = false;
-  /** Those of the caller's extended card, once that has been verified. */
+  /** The interfaces of the caller's extended card, once that card has been verified. */
   ownInterfaces: AgentInterface[] = [];
-  /** Adds the credentials, for the allowed origins only. */
+  /** A fetch that adds the credentials, but only for the allowed origins. */
   readonly authenticated: Fetch;
   readonly #hasCredentials: boolean;
 
@@ -43,7 +43,7 @@ export class Examination {
     this.note(id, holds ? "pass" : otherwise, holds ? good : bad);
   }
 
-  /** Why a call to `url` would go without credentials, if it would. */
+  /** If a call to `url` would go without the credentials, says why. */
   withheldFrom(url: URL): string | undefined {
     if (!this.#hasCredentials) return "pass a credential with --header";
     return this.origins.includes(url.origin)
@@ -59,7 +59,7 @@ export class Examination {
     });
   }
 
-  /** Runs checks that may throw, and records that as the failure of `id`. */
+  /** Runs `checks`, and records an exception as a failure of the check `id`. */
   async attempt(id: string, checks: () => Promise<unknown>): Promise<void> {
     try {
       await checks();

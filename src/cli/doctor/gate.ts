@@ -12,10 +12,11 @@ import { askForTask, hasLooked, MAX_INTERFACES, nameOf } from "./interfaces.ts";
 const asksForCredentials = ({ securityRequirements }: Card): boolean =>
   securityRequirements?.every(({ schemes }) => schemes !== undefined) ?? false;
 
-/** Says who, if anyone, turns a call without a credential away. Gives whether that is cardseal. */
+/** Reports who, if anyone, refuses a call that has no credential. Returns whether that is cardseal. */
 export async function checkGate(exam: Examination, card: Card, entry: AgentInterface): Promise<boolean> {
   const answer = await askForTask(exam, entry);
-  const [where, isGated] = [nameOf(entry), answer.headers.has(GATE_HEADER)];
+  const where = nameOf(entry);
+  const isGated = answer.headers.has(GATE_HEADER);
   const advice = "With calls: authenticate, cardseal admits each call and tells the agent who is calling.";
   if (isGated) exam.note("calls", "pass", `cardseal authenticates the calls to ${where}.`);
   else if (answer.status === 401 || answer.status === 403)
@@ -32,7 +33,10 @@ export async function checkGate(exam: Examination, card: Card, entry: AgentInter
   return isGated;
 }
 
-/** `origin` is where the agent's URL, `base`, stands behind the Worker. No credential is sent there. */
+/**
+ * Checks whether callers can go round the Worker. `origin` is the address of the agent `base` behind the Worker. No
+ * credential is sent there.
+ */
 export async function checkOrigin(
   exam: Examination,
   card: Card,
@@ -50,7 +54,8 @@ export async function checkOrigin(
     );
     const settled = await Promise.allSettled(answers);
     const given = settled.flatMap((each) => (each.status === "fulfilled" ? each.value : []));
-    const [where, [first]] = [nameOf(entry), given];
+    const where = nameOf(entry);
+    const [first] = given;
     const fix = "Have the agent verify Cardseal-Caller, or let only Cloudflare reach it.";
     if (given.some(hasLooked))
       exam.note(

@@ -34,12 +34,15 @@ export function askForTask(exam: Examination, entry: AgentInterface, fetch?: Fet
   );
 }
 
-/** Whether the agent itself has looked for that task, and so has let the caller in. */
+/** Whether the answer shows that the agent looked for that task, and so let the caller in. */
 export function hasLooked(answer: Download): boolean {
   return /task[ _]?not[ _]?found|-32001/i.test(JSON.stringify(jsonOf(answer)));
 }
 
-/** Any A2A error is an answer, and so is the agent's own refusal of a stranger. */
+/**
+ * Checks that an interface answers. Any A2A error counts as an answer, and so does the agent's own refusal of a
+ * stranger.
+ */
 export async function checkAnswers(exam: Examination, entry: AgentInterface): Promise<void> {
   const answer = await askForTask(exam, entry, exam.authenticated);
   const isRpc = entry.protocolBinding === "JSONRPC";
@@ -91,7 +94,8 @@ export async function checkExtendedCard(
   const where = nameOf(entry);
   const anonymous = await exam.get(url, init);
   const code = jsonOf(anonymous).error?.code;
-  // The other codes say that the agent lacks the method, the card or the version, and not that it refuses the caller.
+  // These four codes say that the agent lacks the method, the card or the version. Any other code is a refusal of the
+  // caller.
   const isRpcRefusal = typeof code === "number" && ![-32601, -32004, -32007, -32009].includes(code);
   const noteAnonymous = (status: CheckResult["status"], what: string): void =>
     exam.note("extended-anonymous", status, `${where} ${what}`);

@@ -8,7 +8,7 @@ import { isSignatureOf, verifyCard } from "../../client/verify.ts";
 import { type Dialect, payloadOf } from "../../signing/dialects.ts";
 import type { Examination } from "./examination.ts";
 
-/** Each dialect, who verifies it, and the header member that they insist on. */
+/** Each dialect, the SDKs that verify it, and the header member that those SDKs require. */
 const VERIFIERS: [Dialect, string, string][] = [
   ["exact", "Go", "jku"],
   ["pruned", "JS 1.x and Python 1.2+", "typ"],
@@ -27,7 +27,10 @@ function asPythonReads(card: JsonObject): JsonObject {
   return { ...card, securitySchemes: Object.fromEntries(schemes) };
 }
 
-/** Verifies the card, then asks of each SDK's dialect whether some signature fits it. Says whether it is signed. */
+/**
+ * Verifies the card, and reports for each SDK whether some signature fits its dialect. Returns whether the card is
+ * signed.
+ */
 export async function checkSignatures(exam: Examination, bytes: Uint8Array, form: string): Promise<boolean> {
   const received = new ReceivedCard(bytes);
   if (received.signatures.length === 0) {
@@ -56,7 +59,7 @@ export async function checkSignatures(exam: Examination, bytes: Uint8Array, form
         const { key } = await trustedKey(header.kid, header.jku, exam.trust, sets);
         if (header[needed] && (await isSignatureOf(payload, signature, key))) return true;
       } catch {
-        // An SDK would go on to the next signature too.
+        // An SDK would also go on to the next signature.
       }
     }
     return false;

@@ -11,11 +11,11 @@ import { configuredIn, Directory, type Lookup } from "../../tenants/directory.ts
 import { type Denial, REFUSALS, type Refusal } from "../../tenants/refusal.ts";
 import { shortDigest } from "../../tenants/schema.ts";
 import { Authenticator, type Passed } from "../../worker/auth/authenticator.ts";
-import type { Errand } from "../../worker/errand.ts";
 import { Outage } from "../../worker/outage.ts";
+import type { Surroundings } from "../../worker/surroundings.ts";
 
 export interface Step {
-  /** An `auth` entry's name, or a later stage. */
+  /** What the step is about: an `auth` entry's name, or a later stage. */
   about: string;
   ok: boolean;
   message: string;
@@ -29,7 +29,7 @@ export interface Explanation {
   tenant?: string;
   profiles?: string[];
   card?: Card;
-  /** From the public card to this one. */
+  /** How the caller's card differs from the public one. */
   changes?: Change[];
 }
 
@@ -40,7 +40,7 @@ export async function explainAdmission(
   values: readonly string[],
   config: Config,
   agent: ServedAgent,
-  secret: Errand["secret"],
+  secret: Surroundings["secret"],
   lookUp: (names: string[]) => Promise<Lookup>,
 ): Promise<Explanation> {
   const steps: Step[] = [];
@@ -60,14 +60,14 @@ export async function explainAdmission(
   }
 
   const authenticator = new Authenticator(config, (scheme, outcome) => steps.push(stepFor(scheme, outcome)));
-  const errand: Errand = {
+  const surroundings: Surroundings = {
     bytesHeld: 1,
     secret,
     fetcher: () => fetch,
     inBackground: () => {},
     wait: setTimeout,
   };
-  const caller = await authenticator.authenticate(agent, values, errand).catch((error: unknown) => {
+  const caller = await authenticator.authenticate(agent, values, surroundings).catch((error: unknown) => {
     if (error instanceof Outage) return error;
     throw error;
   });

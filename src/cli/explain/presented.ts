@@ -12,7 +12,10 @@ import { say } from "../terminal.ts";
 
 const HOW = `Give the credential on stdin: by itself, or as header lines such as "Authorization: Bearer …".`;
 
-/** Reads stdin, and gives what a request with that credential would present to each scheme. No message repeats it. */
+/**
+ * Reads a credential from stdin, and returns what a request with it would present to each scheme. No message repeats
+ * the credential.
+ */
 export async function readPresented(
   schemes: readonly Scheme[],
   named: string | undefined,
@@ -40,7 +43,10 @@ function namedScheme(named: string, schemes: readonly Scheme[]): Scheme {
   throw new Failure("usage", `--scheme takes one of the config's auth entries: ${namesOf(schemes)}.`);
 }
 
-/** Never a guess between an API key and an opaque token, because a wrong one would show the key to the provider. */
+/**
+ * Picks the scheme for a bare credential. It never guesses between an API key and an opaque token, because a wrong
+ * guess would send the key to the provider.
+ */
 function likelyScheme(value: string, schemes: readonly Scheme[]): Scheme {
   const types = parseJwt(value)
     ? ["jwt", "introspection"]

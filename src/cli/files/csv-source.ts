@@ -12,7 +12,7 @@ const FORM =
 /** How a spreadsheet writes a long number, having lost its last digits. */
 const ROUNDED = /^\d[.,]\d+E\+\d+$/;
 
-/** A table of tenants, read as one merge patch for each row, so that what it has no column for is kept. */
+/** Reads a table of tenants. Each row becomes a merge patch, so a tenant keeps whatever the table has no column for. */
 export function parseCsv(text: string): Parsed {
   const starts = [0, ...Array.from(text.matchAll(/\n/g), ({ index }) => index + 1)];
   // Excel may name its separator on a line of its own. Otherwise the header shows it.
@@ -66,7 +66,10 @@ export function parseCsv(text: string): Parsed {
 
 type Fault = (rule: TextFault["rule"], message: string, fix: string) => void;
 
-/** Each column's field, or undefined for one that is not read. A value's name has a case, so `VARS.NAME` would be a guess. */
+/**
+ * Returns each column's field, or undefined for a column that is not read. Names under `vars` are case-sensitive, so
+ * `VARS.NAME` is not guessed at.
+ */
 function readHeader(cells: readonly string[], fault: Fault): (string | undefined)[] {
   const columns = cells.map((cell) =>
     /^(vars|agents)\./.test(cell) ? cell : COLUMNS.find((name) => name === cell.toLowerCase()),
@@ -129,7 +132,7 @@ function readRow(
   return { ...row, ...maps };
 }
 
-/** Anything else stays text, which the tenant's schema refuses. */
+/** Reads a yes or a no. Anything else stays text, which the tenant's schema then refuses. */
 function readFlag(cell: string): Json {
   if (/^(true|yes|1)$/i.test(cell)) return true;
   return /^(false|no|0)$/i.test(cell) ? null : cell;

@@ -41,7 +41,7 @@ export function parseJson(text: string): Parsed {
   return { value, faults, locate };
 }
 
-/** Every value but the first follows a comma or an opening bracket. */
+/** Counts values without parsing: every value but the first follows a comma or an opening bracket. */
 function hasTooManyValues(text: string): boolean {
   if (text.length <= LIMITS.fileTokens) return false;
   let count = 0;
@@ -59,7 +59,10 @@ function childrenOf(node: Node | undefined): Children<Node | undefined> {
   return children;
 }
 
-/** `JSON.parse` does not always say where, and may quote the text, which may be a secret. */
+/**
+ * Finds a syntax error with a second parser. `JSON.parse` does not always say where the error is, and may quote the
+ * text, which may be a secret.
+ */
 function syntaxFault(text: string): TextFault {
   let first = { what: "it cannot be parsed", offset: 0 };
   const onError = (error: ParseError["error"], offset: number): never => {
@@ -70,7 +73,7 @@ function syntaxFault(text: string): TextFault {
   try {
     visit(text, { onError }, { disallowComments: true });
   } catch {
-    // Stopped at the first error, or by nesting too deep for the parser's stack.
+    // The parser has stopped at the first error, or at nesting that is too deep for its stack.
   }
   if (text.trim() === "")
     return faultAt(

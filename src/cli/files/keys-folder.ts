@@ -11,14 +11,17 @@ const IGNORE = `# Secrets and backups stay out of git. Public keys, roots and ma
 !*.root.json
 `;
 
-/** A path under keys/, which is made with its own .gitignore before anything secret goes into it. */
+/**
+ * Returns a path under keys/. It first makes that folder with a .gitignore of its own, so that no secret in it can be
+ * committed.
+ */
 export function inKeysFolder(projectDir: string, name: string): string {
   const ignore = join(projectDir, "keys", ".gitignore");
   if (!existsSync(ignore)) writeNew(ignore, IGNORE);
   return join(projectDir, "keys", name);
 }
 
-/** What `dev` makes up for itself. No deployed Worker knows any of it. */
+/** The secrets that `dev` makes for itself. No deployed Worker knows any of them. */
 export interface DevSecrets {
   CARDSEAL_ADMIN_TOKEN?: string;
   CARDSEAL_MASTER_KEY?: string;

@@ -37,7 +37,8 @@ export class MaskedText {
   /** The part of a line around `at`. */
   excerpt(line: Span, at: number): string {
     const from = at - line.start > EXCERPT - 30 ? at - 30 : line.start;
-    // A file that did not parse has no findings to go by, so the line itself is searched, beyond what is shown.
+    // A file that did not parse has no findings that point at secrets. So the line itself is searched, with a margin
+    // around the part that is shown.
     const margin = Math.min(from - line.start, 2000);
     const around = maskByShape(this.#text.slice(from - margin, Math.min(line.end, from + 2000)));
     const shown = around

@@ -43,7 +43,7 @@ export function place(
     fix,
     path: [],
   }));
-  // Errors are never the ones left out.
+  // If there are too many findings to list, the errors are kept first.
   const all = [...located, ...faults].sort(
     (a, b) => Number(isError(b)) - Number(isError(a)) || a.start - b.start,
   );

@@ -20,7 +20,7 @@ export interface Project {
   /** Absent if a finding is an error. */
   config: Config | undefined;
   findings: Placed[];
-  /** Every file that went into it. */
+  /** Every file that the config was read from. */
   files: string[];
   /** Places further findings, given by their paths in the config. */
   place(findings: readonly Finding[]): Placed[];
@@ -34,7 +34,7 @@ interface Included {
 
 const startsWith = (path: Path, prefix: Path): boolean => prefix.every((step, i) => path[i] === step);
 
-/** The places where a config, or an environment's patch, may name a file. */
+/** The paths at which a config, or an environment's patch, may name a file. */
 function filePlacesIn(config: Json | undefined): Path[] {
   const namesUnder = (key: string): string[] => {
     const section = valueAt(config, [key]);
@@ -67,19 +67,21 @@ export async function loadProject(main: Source, options: CompileOptions = {}): P
       report.add(READING.missing, at, error.message, fix);
     }
     included.push({ at, source });
-    // Something that is no card keeps the agent from being checked, and its fault from being reported twice.
+    // An unreadable file is replaced by `false`. The agent is then not checked, and the fault is not reported twice.
     put(valueAt(value, at.slice(0, -1)) as JsonObject, String(at.at(-1)), source?.value ?? false);
   };
   if (isObject(value)) {
     const { env } = options;
     requireEnvironment(value, env);
     const patch: Path = ["environments", env ?? ""];
-    for (const at of env === undefined ? [] : filePlacesIn(valueAt(value, patch))) {
-      const owner = valueAt(value, at.slice(0, -1));
-      if (typeof valueAt(value, [...patch, ...at]) !== "string") continue;
-      // A file that the patch names takes the place of the config's, and is not merged into it.
-      if (isObject(owner) && owner[String(at.at(-1))] !== undefined) put(owner, String(at.at(-1)), false);
-      await include([...patch, ...at]);
+    if (env !== undefined) {
+      for (const at of filePlacesIn(valueAt(value, patch))) {
+        const owner = valueAt(value, at.slice(0, -1));
+        if (typeof valueAt(value, [...patch, ...at]) !== "string") continue;
+        // A file that the patch names takes the place of the config's, and is not merged into it.
+        if (isObject(owner) && owner[String(at.at(-1))] !== undefined) put(owner, String(at.at(-1)), false);
+        await include([...patch, ...at]);
+      }
     }
     for (const at of filePlacesIn(value)) await include(at);
   }
@@ -126,7 +128,7 @@ export function writeConfigModule(file: string, config: Config): void {
   );
 }
 
-/** The same, for a deploy: the routes of wrangler's config must cover it too. */
+/** Like `loadProject`, but for a deploy: the routes in wrangler's config must also cover the project. */
 export async function loadDeployable(source: Source, { env }: Common): Promise<Project> {
   const project = await loadProject(source, { env });
   const ofRoutes = project.config ? project.place(checkRoutes(project.config, source, env)) : [];

@@ -16,7 +16,9 @@ export async function readSource(file: string): Promise<Source> {
 /** Reads a file of tenants. JSON Lines and CSV come in pieces of whole lines, so that no more than one is parsed at a time. */
 export async function* readInPieces(file: string): AsyncGenerator<Source> {
   const limit = LIMITS.tenantFileBytes;
-  let [chunks, size, linesBefore]: [Buffer[], number, number] = [[], 0, 0];
+  let chunks: Buffer[] = [];
+  let size = 0;
+  let linesBefore = 0;
   let format: Format | undefined;
   /** A CSV file's header, which goes before each later piece. */
   let header = "";
@@ -40,7 +42,8 @@ export async function* readInPieces(file: string): AsyncGenerator<Source> {
     yield piece(lines);
     if (format === "csv") header ||= /^(sep=.\r?\n)?[\s,;]*[^\n]*\n/.exec(text)?.[0] ?? "";
     linesBefore += countOf("\n", text);
-    [chunks, size] = [[chunk.subarray(end)], chunk.length - end];
+    chunks = [chunk.subarray(end)];
+    size = chunk.length - end;
   }
   if (size > 0 || linesBefore === 0) yield piece(Buffer.concat(chunks));
 }
@@ -49,7 +52,10 @@ function countOf(character: string, text: string): number {
   return text.split(character).length - 1;
 }
 
-/** By the name's ending and, failing that, by a start that YAML never has. YAML also reads JSON, so it takes any other file. */
+/**
+ * Tells a file's format by the ending of its name or, failing that, by a start that YAML never has. Any other file is
+ * read as YAML, which includes JSON.
+ */
 function formatOf(name: string, text: string): Format {
   if (/\.json$/i.test(name) || isUrl(name)) return "json";
   if (/\.ya?ml$/i.test(name)) return "yaml";
@@ -87,7 +93,7 @@ export async function parseSource(
   return { name, text, ...(await parseText(text, format ?? formatOf(name, text), limit)) };
 }
 
-/** What people hand over by mistake, and what to do about it. */
+/** Recognises the kinds of file that people hand over by mistake, and says what to do about each. */
 function otherKindOf(name: string, bytes: Uint8Array): [kind: string, fix: string] | undefined {
   const ending = isUrl(name) ? "" : extname(name).toLowerCase();
   const start = Buffer.from(bytes.subarray(0, 200)).toString();

@@ -27,7 +27,7 @@ export class RootFiles {
       : join(this.dir, "keys", this.env ? `${this.env}.${name}` : name);
   }
 
-  /** From the first on. Each must follow from the one before. */
+  /** Reads the roots, from the first on. Each must follow from the one before. */
   async read(): Promise<Root[]> {
     const roots: Root[] = [];
     for (let file = this.nameOf(1); existsSync(file); file = this.nameOf(roots.length + 1)) {

@@ -27,7 +27,7 @@ const ROUNDS = 600_000;
 
 export interface RootKey extends TufSigner {
   file: string;
-  /** For a new key: what to write to its file. */
+  /** Set for a new key: the text to write to its file. */
   text?: string;
 }
 
@@ -78,7 +78,10 @@ export async function openRootKey(file: string): Promise<RootKey> {
   return { file, ...(await signerOf(JSON.parse(Buffer.from(plaintext).toString()))) };
 }
 
-/** It writes nothing. `projectDir` is where keys/ is. */
+/**
+ * Makes a new root key in memory, and checks that git would not commit `file`. `projectDir` is the folder that has
+ * keys/.
+ */
 export async function makeRootKey(file: string, projectDir: string): Promise<RootKey> {
   if (couldBeCommitted(resolve(file), projectDir))
     throw new Failure(
@@ -94,7 +97,7 @@ export async function makeRootKey(file: string, projectDir: string): Promise<Roo
   return { file, text: `${await sealed.encrypt(passphrase)}\n`, ...(await signerOf(jwk)) };
 }
 
-/** A project that is not in git yet will be. */
+/** Whether git could commit this file. A project that is not in git yet is judged as if it were, because it will be. */
 function couldBeCommitted(file: string, projectDir: string): boolean {
   // keys/.gitignore lets such names through, or will once a root is written.
   if (file.endsWith(".root.json")) return true;

@@ -9,7 +9,7 @@ export async function detectSecrets(text: string): Promise<TextFault[]> {
     source: { content: text, filePath: "input.txt", contentType: "text" },
     options: { noPhysicFilePath: true, config: { rules: [{ id: "recommended", rule: creator }] } },
   });
-  // The detector's own messages quote the secret.
+  // secretlint's own messages quote the secret, so they are not used.
   return messages.map(({ range: [start, end], messageId }) => {
     return { rule: SECRET, start, end, message: `This looks like a secret (${messageId}).` };
   });

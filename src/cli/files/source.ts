@@ -29,10 +29,10 @@ export interface Parsed {
 }
 
 export interface Source extends Parsed {
-  /** As the user named it. */
+  /** The file's name, as the user gave it. */
   name: string;
   text: string;
-  /** If the text is a later piece of its file. */
+  /** Set if the text is a later piece of its file: how many lines come before it. */
   linesBefore?: number;
 }
 

@@ -13,13 +13,16 @@ export interface Entry {
   tenant: Tenant;
   /** What the store is sent: the tenant, or a merge patch. */
   given: unknown;
-  /** Where it stands in the file. */
+  /** The entry's path in the file. */
   path: Path;
 }
 
 type Written = { id: Json | undefined; idPath: Path; body: Json; path: Path };
 
-/** A map from id to tenant or a list of tenants with an `id` each, bare or under `tenants`. */
+/**
+ * Lists a file's tenants. The file is a map from id to tenant or a list of tenants with an `id` each, at the top or
+ * under `tenants`.
+ */
 function written(value: Json, at: Path, isAnchorKey: (name: string) => boolean): Written[] | undefined {
   const withId = (entry: Json, path: Path): Written => {
     const { id, ...body } = isObject(entry) ? entry : {};
@@ -35,7 +38,7 @@ function written(value: Json, at: Path, isAnchorKey: (name: string) => boolean):
   return names.map((id) => ({ id, idPath: [...at, id], body: value[id] ?? {}, path: [...at, id] }));
 }
 
-/** `seen` has the ids in the earlier pieces of the file, and gains those in this one. */
+/** Reads the tenants in one piece of a file. `seen` holds the ids of the earlier pieces, and gains those of this one. */
 export function readTenants(
   { value, anchors = [], locate, isPatch }: Source,
   seen: Set<string>,

@@ -5,14 +5,14 @@ import { parse as parseToml } from "smol-toml";
 import type { JsonObject } from "../../base/json.ts";
 import { isObject } from "../../base/json.ts";
 
-/** In the order in which wrangler looks for them. */
+/** The names of wrangler's config, in the order in which wrangler looks for them. */
 const NAMES = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
 
 export function findWranglerFile(dir: string): string | undefined {
   return NAMES.map((name) => join(dir, name)).find(existsSync);
 }
 
-/** Undefined if it does not parse, which is wrangler's to report. */
+/** Returns undefined if the file does not parse. Wrangler reports that itself. */
 export function parseWrangler(
   file: string,
   text: string = readFileSync(file, "utf8"),

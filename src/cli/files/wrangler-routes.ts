@@ -20,7 +20,7 @@ interface Section {
   name: string | undefined;
   /** The `--config` and `--env` of its build command. */
   builds: { config: string | undefined; env: string | undefined };
-  /** Without their schemes. */
+  /** Its route patterns, without `http://` or `https://`. */
   patterns: string[];
   inheritsRoutes: boolean;
   services: string[];
@@ -52,14 +52,18 @@ function sectionsIn(file: string): Section[] {
 /** Cloudflare's patterns have a wildcard only at their start and their end. */
 function matches(pattern: string, { host, pathname }: URL): boolean {
   const slash = `${pattern}/`.indexOf("/");
-  const [hostPart, path] = [pattern.slice(0, slash), pattern.slice(slash) || "/"];
+  const hostPart = pattern.slice(0, slash);
+  const path = pattern.slice(slash) || "/";
   return (
     (hostPart.startsWith("*") ? host.endsWith(hostPart.slice(1)) : host === hostPart) &&
     (path.endsWith("*") ? pathname.startsWith(path.slice(0, -1)) : pathname === path)
   );
 }
 
-/** Checks that the wrangler config beside `source` builds this environment, and that its routes lead all it must answer to the Worker. */
+/**
+ * Checks that the wrangler config beside `source` builds this environment, and that its routes cover every address
+ * that the Worker must answer.
+ */
 export function checkRoutes(config: Config, source: Source, env: string | undefined): Finding[] {
   const file = findWranglerFile(dirname(source.name));
   const sections = file && !config.lint.ignore.includes(MISSING_ROUTE.id) ? sectionsIn(file) : [];

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure } from "../exit.ts";
 
-/** Only its owner may read it. */
+/** The mode of a file that only its owner may read. */
 export const PRIVATE = 0o600;
 
 export function jsonText(value: unknown): string {
@@ -26,7 +26,7 @@ export function writeNew(file: string, text: string, mode?: number): void {
   }
 }
 
-/** A reader sees the old content or the new, never half of it. */
+/** Replaces a file in one step, so that a reader sees the old content or the new, and never half of it. */
 export function replace(file: string, text: string, mode?: number): void {
   const draft = `${file}.${process.pid}.tmp`;
   writeNew(draft, text, mode);

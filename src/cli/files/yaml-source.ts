@@ -36,7 +36,7 @@ import {
 
 const MAX_DEPTH = LIMITS.cardDepth + ENVELOPE;
 
-/** Ends the reading of a file at a fault that leaves nothing to go on with. */
+/** Thrown to stop reading a file at a fault after which nothing more can be read. */
 class Stop {
   constructor(readonly fault: TextFault) {}
 }
@@ -147,7 +147,7 @@ class Converter {
   readonly faults: TextFault[] = [];
   readonly anchors = new Map<string, ParsedNode>();
   readonly #targets = new Map<Alias, ParsedNode>();
-  /** How much more, in characters, the aliases may expand to. */
+  /** How many more characters the aliases may expand to. */
   #budget: number;
   #inAlias = 0;
 
@@ -237,15 +237,19 @@ class Converter {
   childrenOf(parent: ParsedNode | null): Children<ParsedNode | null> {
     const node = isAlias(parent) ? this.#targets.get(parent) : parent;
     const children: Children<ParsedNode | null> = new Map();
-    for (const [i, item] of isSeq(node) ? (node.items as ParsedNode[]).entries() : []) {
-      children.set(String(i), { start: item.range[0], end: item.range[1], node: item });
+    if (isSeq(node)) {
+      for (const [i, item] of (node.items as ParsedNode[]).entries()) {
+        children.set(String(i), { start: item.range[0], end: item.range[1], node: item });
+      }
     }
-    for (const { key, value } of isMap(node) ? (node as YAMLMap.Parsed).items : []) {
-      if (isMergeKey(key)) {
-        for (const [name, child] of this.childrenOf(value))
-          if (!children.has(name)) children.set(name, child);
-      } else {
-        children.set(nameOf(key) ?? "", { start: key.range[0], end: (value ?? key).range[1], node: value });
+    if (isMap(node)) {
+      for (const { key, value } of (node as YAMLMap.Parsed).items) {
+        if (isMergeKey(key)) {
+          for (const [name, child] of this.childrenOf(value))
+            if (!children.has(name)) children.set(name, child);
+        } else {
+          children.set(nameOf(key) ?? "", { start: key.range[0], end: (value ?? key).range[1], node: value });
+        }
       }
     }
     return children;

@@ -42,7 +42,7 @@ function canMeet(requirement: AuthRequirement, tenant: Tenant, { auth, subjectSc
   });
 }
 
-/** Names an agent in a message that is placed outside its settings. */
+/** The words for an agent's card, in a message that is placed outside that agent's settings. */
 function theCard({ name }: Agent): string {
   return name === DEFAULT_AGENT ? "The card" : `The card of ${quote(name)}`;
 }
@@ -225,7 +225,8 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     check(config, flag) {
       for (const agent of config.agents) {
         const declared = new Set(agent.card.capabilities.extensions?.map(({ uri }) => uri));
-        for (const [at, overlay] of agent.private ? [] : overlaysOf(agent, config)) {
+        if (agent.private) continue;
+        for (const [at, overlay] of overlaysOf(agent, config)) {
           for (const { name, removes, path } of namedEntries(overlay, KEYED_LISTS[1])) {
             if (!removes && !declared.has(name))
               flag([...at, ...path], `The public card does not declare ${name}.`);

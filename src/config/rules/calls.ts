@@ -10,7 +10,7 @@ import type { ReadAgent } from "../resolve.ts";
 
 interface Subject {
   config: Draft;
-  /** As the config states them, in the same order. */
+  /** The agents as the config states them, in the same order. */
   agents: readonly ReadAgent[];
 }
 

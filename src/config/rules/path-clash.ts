@@ -128,13 +128,15 @@ function checkAgents(config: Draft, flag: Flag): void {
           `${quote(name)} at ${shown(home)} collides with ${shown(hidden)} of ${whose}.`,
           "Give one of the two another path, and keep each agent's interfaces under its own url.",
         );
-      for (const mine of i > j ? others : []) {
-        if (isOurs(mine) && other.others.some((theirs) => overlap(mine, theirs)))
-          flag(
-            mine.at,
-            `${shown(mine)} is an interface of ${whose} too.`,
-            "Keep each agent's interfaces under its own url.",
-          );
+      if (i > j) {
+        for (const mine of others) {
+          if (isOurs(mine) && other.others.some((theirs) => overlap(mine, theirs)))
+            flag(
+              mine.at,
+              `${shown(mine)} is an interface of ${whose} too.`,
+              "Keep each agent's interfaces under its own url.",
+            );
+        }
       }
     }
   }

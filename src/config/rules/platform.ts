@@ -4,7 +4,7 @@ import { isPrivateHost, isWorkersDev } from "../../card/urls.ts";
 import { placeOf } from "../../tenants/site.ts";
 import { type Draft, fetchedBy } from "../config.ts";
 
-/** The domain that a host is probably registered under. On workers.dev, it is the account's. */
+/** The domain that a host is probably registered under. On workers.dev, that is the account's subdomain. */
 function zoneOf({ hostname }: URL): string {
   const hasLongSuffix = /\.(workers\.dev|(co|com|org|net|ac|gov|ne|or)\.[a-z]{2})$/.test(hostname);
   return hostname

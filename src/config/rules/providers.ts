@@ -40,17 +40,19 @@ export const PROVIDER_RULES: readonly Check<Draft>[] = [
         const isEntra =
           auth.type === "jwt" && auth.issuer.some((each) => ENTRA.test(parseAddress(each)?.hostname ?? ""));
         const required = requirements.flat().flatMap(([scheme, needed]) => (scheme === name ? needed : []));
-        for (const scope of isEntra ? [...required, ...choosing] : []) {
-          if (!tokenNamesFor(scope, auth).every((each) => each.includes("/"))) continue;
-          const short = scope.endsWith("/.default")
-            ? "YOUR_APP_ROLE"
-            : scope.slice(scope.lastIndexOf("/") + 1);
-          const fix = `Add scopes: { ${quote(scope)}: ${quote(short)} } and, for applications, scopeClaim: [scp, roles].`;
-          flag(
-            ["auth", name],
-            `Entra's tokens never hold ${quote(scope)}: they name a scope or a role without the API's URI.`,
-            fix,
-          );
+        if (isEntra) {
+          for (const scope of [...required, ...choosing]) {
+            if (!tokenNamesFor(scope, auth).every((each) => each.includes("/"))) continue;
+            const short = scope.endsWith("/.default")
+              ? "YOUR_APP_ROLE"
+              : scope.slice(scope.lastIndexOf("/") + 1);
+            const fix = `Add scopes: { ${quote(scope)}: ${quote(short)} } and, for applications, scopeClaim: [scp, roles].`;
+            flag(
+              ["auth", name],
+              `Entra's tokens never hold ${quote(scope)}: they name a scope or a role without the API's URI.`,
+              fix,
+            );
+          }
         }
       }
     },

@@ -61,7 +61,8 @@ export const SETTING_RULES: readonly Check<Draft>[] = [
     fix: "Give the two agents separate origins, or paths of which neither lies under the other.",
     check: eachAgent((agent, flag, config) => {
       if (!agent.gated || !agent.upstream) return;
-      const [target, sitemap] = [stepsOf(agent.upstream.path), new Sitemap(config)];
+      const target = stepsOf(agent.upstream.path);
+      const sitemap = new Sitemap(config);
       for (const other of config.agents) {
         if (other === agent || !other.upstream || serverOf(other.upstream) !== serverOf(agent.upstream))
           continue;

@@ -9,7 +9,8 @@ import { writeTenant } from "./write.ts";
 
 export const API_KEY_HANDLERS: Handlers<"addApiKey" | "revokeApiKey"> = {
   addApiKey(store, request) {
-    const [{ id }, key] = [request.params, request.body];
+    const { id } = request.params;
+    const key = request.body;
     refuseConfigured(store, id);
     const { body: old } = findTenant(store, id, request.ifMatch);
     if (store.tenants.isRevoked(key.digest))

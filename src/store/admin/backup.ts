@@ -13,8 +13,9 @@ export const BACKUP_FORMAT = 2;
 const PART_ROWS = 2000;
 
 /**
- * Each table, the columns that order it, and which rows are meant. Revocations come before tenants, so a
- * restore that is cut short revives nothing. Admin tokens come last, since the restoring one may be among them.
+ * The tables of a backup, each with the columns that order it and the rows to take. Revocations come before tenants,
+ * so a restore that is cut short revives nothing. Admin tokens come last, since the token that restores may be among
+ * them.
  */
 export const TABLES = [
   ["keys", "kid", "key ->> 'endedAt' IS NULL"],
@@ -32,10 +33,10 @@ export const TABLES = [
   ["retired_admin_tokens", "fingerprint"],
 ] as const;
 
-/** Encrypted as a whole, so its place in its backup cannot be forged. */
+/** One part of a backup. It is encrypted as a whole, so its place in the backup cannot be forged. */
 export interface Part {
   backup: string;
-  /** The `url` that it was made under. Format 1 lacks it. */
+  /** The `url` that the backup was made under. Format 1 does not have this. */
   site?: string;
   index: number;
   last: boolean;
@@ -85,7 +86,7 @@ export const backup: Handlers<"backup">["backup"] = async (store, { params, acto
 
 export type Account = Pick<Result<"restore">, "counts" | "notes">;
 
-/** For a restore: works out what one part would do, writes that in `account`, and gives the function that does it. */
+/** Works out what restoring one part would do, writes that in `account`, and returns the function that does it. */
 export type Merge = (
   store: Store,
   part: Part,

@@ -58,7 +58,7 @@ async function change(
     actor,
     guard: (revision) => requireMatch(ifMatch, etagOf(revision)),
   });
-  // The change is made either way. The answer says whether KV has it yet.
+  // The change is made even if KV is slow. The answer says whether KV has it yet.
   await within(SECOND, store.fallback.flush()).catch(() => {});
   return keyList(store);
 }

@@ -12,7 +12,7 @@ import type { Handlers } from "../store.ts";
 
 const MAX_TOKENS = 1000;
 
-/** A revoked token is retired as a replaced secret is, by its fingerprint, so no restore revives it. */
+/** A revoked token is remembered by its fingerprint, as a replaced secret is, so no restore can revive it. */
 const FINGERPRINT = "substr(digest, 8, 12)";
 export const NOT_REVOKED = `${FINGERPRINT} NOT IN (SELECT fingerprint FROM retired_admin_tokens)`;
 
@@ -49,11 +49,9 @@ export const TOKEN_HANDLERS: Handlers<"listTokens" | "createToken" | "revokeToke
   async createToken({ db }, { body: { name, role, expires }, actor }) {
     const token = randomSecret(ADMIN_TOKEN_PREFIX);
     const digest = await credentialDigest(token);
-    const [now, expiresAt, live] = [
-      Date.now(),
-      expires === undefined ? undefined : Date.parse(expires),
-      liveTokens(db),
-    ];
+    const now = Date.now();
+    const expiresAt = expires === undefined ? undefined : Date.parse(expires);
+    const live = liveTokens(db);
     if (expiresAt !== undefined && expiresAt <= now)
       throw new Problem(422, "invalid", "expires is in the past.");
     if (live.some((each) => each.name === name))

@@ -5,7 +5,7 @@ export function etagOf(revision: number | string): string {
   return `"${revision}"`;
 }
 
-/** `etag` is undefined for something that does not exist, which no If-Match matches. */
+/** Enforces If-Match. `etag` is undefined for something that does not exist, which never matches. */
 export function requireMatch(ifMatch: string | null, etag: string | undefined): void {
   if (ifMatch !== null && (etag === undefined || !listsEtag(ifMatch, etag))) {
     throw new Problem(

@@ -61,7 +61,10 @@ async function open(store: Store, { format, part }: AdminRequest<"restore">["bod
   }
 }
 
-/** The sites that a part says it is from. In format 1 only its signatures tell, and those made under `dev` do not. */
+/**
+ * The sites that a part says it is from. In format 1 only its signatures say so, and signatures made under `dev` do
+ * not.
+ */
 function originsOf({ site, table, rows }: Part, likely: string): string[] {
   if (site !== undefined) return [site];
   return (table === "publications" ? rows : []).flatMap(({ signatures }) => {
@@ -138,7 +141,10 @@ const mergeTenants: Merge = (store, { rows }, { counts, notes }, { actor }) => {
   return () => store.tenants.commit(plan, { actor, action: "restore" }, () => store.recheck.goOnAfter(""));
 };
 
-/** For the tables whose rows never change. The names are ours: the part was authenticated when it was opened. */
+/**
+ * Merges a table whose rows never change. Its names are safe to put in SQL, because the part was authenticated when it
+ * was opened.
+ */
 const mergeRows: Merge = (store, { table, rows }, { counts, notes }, { actor }) => {
   const { db } = store;
   const [, columns] = TABLES.find(([name]) => name === table) ?? TABLES[0];

@@ -18,7 +18,8 @@ function* changesFor(
   skipped: Skipped,
 ): Generator<Change> {
   for (const id of ids) {
-    const [now, was] = [tenants.get(id), versions.upTo(id, to, false)];
+    const now = tenants.get(id);
+    const was = versions.upTo(id, to, false);
     if (own(config.tenants, id))
       skipped.push({ id, reason: "It is in the config, so a deploy puts it back." });
     else if (!now) throw new Problem(404, "not_found", `The store has never had a tenant ${quote(id)}.`);
@@ -44,7 +45,7 @@ export const revertTenants: Handlers<"revertTenants">["revertTenants"] = (store,
       const { warnings: _, ...applied } = writeBatch(store, changes, request, "tenants.revert");
       return { body: { ...applied, skipped, next } };
     } catch (error) {
-      // One tenant whose old self no longer fits the config must not keep all the others from coming back.
+      // If one tenant's old version no longer fits the config, the others must still come back.
       const findings = error instanceof Problem && !named ? (error.body.findings ?? []) : [];
       const faults = new Map(findings.map((finding) => [String(finding.path[0]), finding]));
       if (!changes.some(({ id }) => faults.has(id))) throw error;

@@ -40,7 +40,8 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
       );
     }
   }
-  for (const service of new Set(config.local ? [] : servicesOf(config).map(([, name]) => name)))
+  const services = config.local ? [] : servicesOf(config).map(([, name]) => name);
+  for (const service of new Set(services))
     if (!env[service])
       note("service_binding", `The Worker has no service binding ${service}. Add it to wrangler's config.`);
   const alerts = trustAlerts(publisher.trust, config.url, Date.now());
@@ -79,7 +80,7 @@ export function statusOf(store: Store, workerConfigId: string): Result<"status">
 const SOON = 14 * DAY;
 const LISTED = 100;
 
-/** The admin tokens and the first API keys that expire soon. */
+/** Warns of the admin tokens, and of the first few API keys, that expire soon. */
 function expiryWarnings({ db, config, tenants, directory }: Store): Result<"status">["warnings"] {
   const now = Date.now();
   const configured = Object.entries(config.tenants).flatMap(([id, { apiKeys = [] }]) =>

@@ -8,7 +8,7 @@ import type { Card } from "../../card/types.ts";
 import { payloadOf } from "../../signing/dialects.ts";
 import { choicesIn, isChosenByCaller, profilesFor, traitsFor } from "../../tenants/profiles.ts";
 import { admitsTenants, mayUse } from "../../tenants/site.ts";
-import { below, takePage } from "../paging.ts";
+import { idBelow, takePage } from "../paging.ts";
 import type { Handlers, Store } from "../store.ts";
 import { pastAgent } from "./agents.ts";
 
@@ -18,7 +18,7 @@ interface Subject {
   agent: string;
 }
 
-/** What a tenant got at one time. */
+/** Whether a tenant was served at one time, and with which card. */
 interface Standing extends Omit<Result<"tenantCardAt">, "card" | "digest"> {
   card: Card | null;
   /** The card for each kind of token, by the profiles that it chooses. */
@@ -83,14 +83,16 @@ function* periodsOf(store: Store, subject: Subject, end: number): Generator<Stan
     if (from === 0 || standing.state === "unknown") break;
     const same = JSON.stringify([standing, standing.variants()]);
     if (period && same !== content) yield period;
-    [period, content, time] = [{ ...standing, from }, same, from];
+    period = { ...standing, from };
+    content = same;
+    time = from;
   }
   if (period && period.state !== "absent") yield period;
 }
 
 export const TENANT_HISTORY_HANDLERS: Handlers<`tenant${"Audit" | "History" | "CardAt"}`> = {
   tenantAudit({ versions }, { params: { id, cursor, limit } }) {
-    const { rows, more } = takePage(versions.before(id, below(cursor)), limit);
+    const { rows, more } = takePage(versions.before(id, idBelow(cursor)), limit);
     const entries = rows.map((version) => {
       const { at, actor, action } = version;
       return { at: iso(at), actor, action, detail: { id, ...versions.detailOf(version) } };
@@ -100,7 +102,7 @@ export const TENANT_HISTORY_HANDLERS: Handlers<`tenant${"Audit" | "History" | "C
 
   async tenantHistory(store, { params: { id, agent, cursor, limit } }) {
     const subject = { id, agent: pastAgent(store, agent) };
-    const { rows, more } = takePage(periodsOf(store, subject, below(cursor)), limit);
+    const { rows, more } = takePage(periodsOf(store, subject, idBelow(cursor)), limit);
     const history = rows.map(async ({ from, card, variants, ...standing }, i) => {
       const before = rows[i + 1] ?? standingAt(store, subject, from - 1);
       const earlier = before.variants();
@@ -122,7 +124,8 @@ export const TENANT_HISTORY_HANDLERS: Handlers<`tenant${"Audit" | "History" | "C
   },
 
   async tenantCardAt(store, { params: { id, agent, at, profiles } }) {
-    const [time, chosen] = [Date.parse(at), profiles?.split(",").filter(Boolean)];
+    const time = Date.parse(at);
+    const chosen = profiles?.split(",").filter(Boolean);
     if (time > Date.now()) throw new Problem(404, "not_found", `${iso(time)} has not come yet.`);
     const { variants: _, ...standing } = standingAt(
       store,

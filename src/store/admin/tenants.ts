@@ -58,15 +58,18 @@ export const TENANT_HANDLERS: Handlers<
   applyTenants(store, request) {
     const report = new Report();
     const changes = changesIn(request.body, report);
-    // A late event from a billing system must not undo a deletion. After a dry run, someone has seen it coming.
+    // A late event from a billing system must not undo a deletion. After a dry run it may, because someone has then
+    // seen the change.
     const { dryRun, checkedAt } = request.params;
-    for (const { id, type } of dryRun || checkedAt !== undefined ? [] : changes) {
-      if (type === "patch" && store.tenants.get(id)?.state === "deleted")
-        throw new Problem(
-          409,
-          "tenant_deleted",
-          `The tenant ${quote(id)} was deleted, and a patch does not bring it back. Put it, or revert it.`,
-        );
+    if (!dryRun && checkedAt === undefined) {
+      for (const { id, type } of changes) {
+        if (type === "patch" && store.tenants.get(id)?.state === "deleted")
+          throw new Problem(
+            409,
+            "tenant_deleted",
+            `The tenant ${quote(id)} was deleted, and a patch does not bring it back. Put it, or revert it.`,
+          );
+      }
     }
     for (const id of request.body.delete) {
       refuseConfigured(store, id);

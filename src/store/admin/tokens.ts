@@ -8,14 +8,18 @@ function isRetired(db: Database, token: string): boolean {
   return db.first("SELECT 1 FROM retired_admin_tokens WHERE fingerprint = ?", token) !== undefined;
 }
 
-/** Secrets belong to a Worker's version, so a rollback brings old ones back. The store remembers each token that has left. */
+/**
+ * Records which admin tokens have left the Worker's secret. Secrets belong to a Worker's version, so a rollback would
+ * otherwise bring old tokens back.
+ */
 export async function noteAdminTokens(db: Database, secret = ""): Promise<void> {
   const entries = secret.split(",").map((entry) => entry.trim());
   const current = await Promise.all(entries.filter(Boolean).map(fingerprint));
-  // Every token that there has been, oldest first. The secret lists its newest first.
+  // Every token that there has been, oldest first. The secret itself lists the newest first.
   const before = db.get<string[]>("adminTokens") ?? [];
   const seen = [...new Set([...before, ...current.toReversed()])];
-  // A retired token in the secret shows a rollback. The newer tokens that it displaced did not leave by anyone's choice.
+  // A retired token in the secret means that there was a rollback. The newer tokens that it displaced are not retired,
+  // because nobody chose to remove them.
   const isRollback = current.some((token) => isRetired(db, token));
   const judged = isRollback
     ? seen.slice(

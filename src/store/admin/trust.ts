@@ -28,7 +28,10 @@ function describe({ config, publisher }: Store): Result<"getTrust"> {
 const refused = (detail: string): Problem =>
   new Problem(409, "root_refused", `${detail} Nothing was changed.`);
 
-/** The state with more roots. Earlier ones need only follow each other, but the last must be fit for use here and now. */
+/**
+ * Returns the state with more roots. The earlier roots need only follow from each other, but the last must be valid
+ * for this site now.
+ */
 async function withRoots(
   trust: TrustState,
   added: readonly Root[],
@@ -113,7 +116,8 @@ export const mergeTrust: Merge = (
   const merged = withSaved(publisher.trust, saved, withKeys);
   const held = saved.roots.filter((root, i) => sameJson(root, merged.roots[i])).length;
   counts.restored = merged.roots.length - publisher.trust.roots.length;
-  [counts.same, counts.skipped] = [held - counts.restored, saved.roots.length - held];
+  counts.same = held - counts.restored;
+  counts.skipped = saved.roots.length - held;
   if (counts.skipped > 0)
     notes.push({
       outcome: "skipped",

@@ -13,7 +13,7 @@ import type { Store } from "../store.ts";
 
 type Writer = Pick<AdminRequest, "actor" | "role">;
 
-/** Plans the changes on top of `earlier` findings, and throws if anything stands in their way. It writes nothing. */
+/** Plans the changes, and throws if the plan or the `earlier` findings have an error. It writes nothing. */
 function checked(
   store: Store,
   changes: readonly Change[],
@@ -21,12 +21,14 @@ function checked(
   earlier: readonly Finding[] = [],
 ): Plan {
   const plan = planChanges(changes, store);
-  // The plan is judged, and not the request, so that no route can get round this.
-  for (const { change, old, next } of role === "customers" ? plan.steps : []) {
-    if (next?.state !== "living" || sameJson(overlaysIn(next.tenant), overlaysIn(lastLiving(store, old))))
-      continue;
-    const advice = " Use profiles and vars. PATCH keeps an overlay that is there.";
-    throw forbidden(role, "admin", `Changing the overlay of ${quote(change.id)}`, advice);
+  // The role is checked against the plan, and not against the request, so that no route can get round this.
+  if (role === "customers") {
+    for (const { change, old, next } of plan.steps) {
+      if (next?.state !== "living" || sameJson(overlaysIn(next.tenant), overlaysIn(lastLiving(store, old))))
+        continue;
+      const advice = " Use profiles and vars. PATCH keeps an overlay that is there.";
+      throw forbidden(role, "admin", `Changing the overlay of ${quote(change.id)}`, advice);
+    }
   }
   const findings = [...earlier, ...plan.findings];
   if (findings.some(isError)) throw invalid(findings);
@@ -35,7 +37,10 @@ function checked(
   return plan;
 }
 
-/** A deletion does not wipe the slate: a tenant that comes back must have the overlays that it had. */
+/**
+ * A tenant as it last was before any deletion. So deleting a tenant and putting it again cannot change its overlays
+ * unnoticed.
+ */
 function lastLiving({ versions }: Store, record: TenantRecord | undefined): Tenant {
   if (!record || record.state === "living") return record?.tenant ?? {};
   for (const version of versions.before(record.id, Number.MAX_SAFE_INTEGER))
@@ -44,14 +49,16 @@ function lastLiving({ versions }: Store, record: TenantRecord | undefined): Tena
 }
 
 export function writeTenant(store: Store, change: Change, writer: Writer, action: string, detail = {}): void {
-  const [{ id }, { actor }] = [change, writer];
+  const { id } = change;
+  const { actor } = writer;
   const plan = checked(store, [change], writer);
   store.tenants.commit(plan, { actor, action }, () => {
     if (change.type === "forget") erase(store, id);
     const versionAt = plan.steps[0]?.next && store.versions.upTo(id, Number.MAX_SAFE_INTEGER, false)?.at;
     record(store.db, actor, action, { id, versionAt, ...detail });
   });
-  // The names that isolates are told hold its digests. Without them, each isolate forgets all tenants once.
+  // The list of changes holds the digests of the tenant's keys, so its names are erased too. Each isolate then forgets
+  // all tenants once.
   if (change.type === "forget") store.db.run("UPDATE changes SET names = NULL");
 }
 
@@ -64,7 +71,10 @@ function erase({ db, versions }: Store, id: string): void {
   );
 }
 
-/** All of the changes or none. With `checkedAt`, it refuses a change of access that the dry run of that revision did not show. */
+/**
+ * Writes all of the changes or none. With `checkedAt`, it refuses a change of access that the dry run at that revision
+ * did not show.
+ */
 export function writeBatch(
   store: Store,
   changes: readonly Change[],

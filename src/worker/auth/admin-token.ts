@@ -1,6 +1,9 @@
 import { credentialDigest, fingerprint } from "../../base/bytes.ts";
 
-/** The fingerprint of the admin token that `presented` is, if it is one. Digests are compared, so the time taken tells nothing about a token. */
+/**
+ * If `presented` is an admin token, returns its fingerprint. Digests are compared, so the time taken reveals nothing
+ * about a token.
+ */
 export async function matchAdminToken(
   presented: string,
   tokens: readonly string[],

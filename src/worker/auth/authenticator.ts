@@ -7,23 +7,29 @@ import { ADMIN_TOKEN, ADMIN_TOKEN_PREFIX, API_KEY_PREFIX, readSecretList } from 
 import type { Proof } from "../../tenants/admit.ts";
 import type { Denial, Refusal } from "../../tenants/refusal.ts";
 import type { Agent } from "../../tenants/site.ts";
-import type { Errand } from "../errand.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { matchAdminToken } from "./admin-token.ts";
 import { hasClaim } from "./claims.ts";
 import { Introspector } from "./introspection.ts";
 import { JwtChecker, parseJwt } from "./jwt.ts";
 import type { CheckedToken } from "./token-claims.ts";
 
-/** Whoever presented one set of credentials, as far as the Worker can tell without the object. The lease is that of the check. */
+/**
+ * Whoever presented one set of credentials, as far as the Worker can tell without the object. The lease says how long
+ * that check holds.
+ */
 export interface Caller extends Lease {
   proofs: Proof[];
-  /** The same for callers that must get the same answer, such as two tokens of one tenant. */
+  /** An id that is the same for callers who must get the same answer, such as two tokens of one tenant. */
   id: string;
   /** Set if a credential is wrong. */
   refusal?: Refusal;
 }
 
-/** How long a check stands. A provider can withdraw a token or its key, and a token can come before its time or its key. */
+/**
+ * How long the result of a check is reused. A provider can withdraw a token or its key, and a wrong token can become
+ * valid once its time comes or its key is published.
+ */
 const RECHECK = { introspection: 30 * SECOND, jwt: 5 * MINUTE, wrong: SECOND };
 
 /** A credential that has passed one scheme. */
@@ -47,8 +53,12 @@ export class Authenticator {
     }
   }
 
-  /** Each value must pass some scheme. It need not pass all that share its place. */
-  async authenticate(agent: ServedAgent, values: readonly string[], errand: Errand): Promise<Caller> {
+  /** Checks the presented values. Each must pass some scheme, but need not pass every scheme that reads the same header. */
+  async authenticate(
+    agent: ServedAgent,
+    values: readonly string[],
+    surroundings: Surroundings,
+  ): Promise<Caller> {
     const from = Date.now();
     const wrong = (reason: string): Caller => ({
       proofs: [],
@@ -59,7 +69,7 @@ export class Authenticator {
     });
     if (values.some((value) => value.length > LIMITS.credentialLength))
       return wrong("credential over the limit of 16 KiB");
-    const adminTokens = readSecretList(ADMIN_TOKEN, errand.secret(ADMIN_TOKEN)).values ?? [];
+    const adminTokens = readSecretList(ADMIN_TOKEN, surroundings.secret(ADMIN_TOKEN)).values ?? [];
     const proofs: Proof[] = [];
     const reasons: string[] = [];
     const unproven = new Set(values.filter(Boolean));
@@ -73,7 +83,7 @@ export class Authenticator {
         (await matchAdminToken(value, adminTokens))
       )
         return wrong("the admin token, as a caller's");
-      const checked = await this.#check(agent, scheme, value, from, errand);
+      const checked = await this.#check(agent, scheme, value, from, surroundings);
       this.observe?.(scheme, checked);
       if ("reason" in checked) {
         reasons.push(`${scheme.name}: ${checked.reason}`);
@@ -93,7 +103,7 @@ export class Authenticator {
     { name: scheme, auth }: Scheme,
     value: string,
     now: number,
-    errand: Errand,
+    surroundings: Surroundings,
   ): Promise<Passed | Denial> {
     if (auth.type === "mtls") return { proof: { scheme, kind: "certificate", digest: `sha256:${value}` } };
     const jwt = auth.type === "jwt" ? undefined : parseJwt(value);
@@ -112,7 +122,7 @@ export class Authenticator {
     if (value.startsWith(API_KEY_PREFIX))
       return { reason: "an API key", fix: "Send it where the card's API key scheme says." };
 
-    const token = await (this.#checkers.get(scheme) as JwtChecker | Introspector).check(value, errand);
+    const token = await (this.#checkers.get(scheme) as JwtChecker | Introspector).check(value, surroundings);
     if ("reason" in token) return token;
     const scopes = agent.scopes.filter((scope) =>
       tokenNamesFor(scope, auth).some((name) => token.scopes.includes(name)),

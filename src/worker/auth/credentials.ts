@@ -21,7 +21,7 @@ export function presentedAt({ in: place, name }: Carrier, request: Request, sear
     case "header":
       return request.headers.get(name)?.replace(/^Bearer +/i, "") ?? "";
     case "query":
-      // Joined like repeated headers, two values make one wrong key instead of a choice.
+      // Two values are joined as repeated headers are. That makes one wrong key, and not a choice of two.
       return search && new URLSearchParams(search).getAll(name).join(", ");
     case "cookie":
       return fromCookies(request.headers.get("cookie") ?? "", name);

@@ -4,14 +4,14 @@ import { KiB, LIMITS, MiB } from "../../base/limits.ts";
 import type { IntrospectionAuth } from "../../config/auth-schema.ts";
 import { messageOf } from "../../store/log.ts";
 import type { Denial } from "../../tenants/refusal.ts";
-import type { Errand } from "../errand.ts";
 import { SharedCall } from "../memory/shared-call.ts";
 import { Outage } from "../outage.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { accessTo } from "./provider.ts";
 import { type CheckedToken, checkClaims } from "./token-claims.ts";
 
 const PACING = { life: 2 * LIMITS.fetchMs, gap: 0, longestPause: 0 };
-/** How much the requests that ask the provider may hold together. */
+/** How much memory the requests that wait for the provider may hold together. */
 const ROOM = 16 * MiB;
 const BOUNDS = { maxSize: ROOM, ttl: PACING.life, ttlResolution: 0 };
 
@@ -33,11 +33,11 @@ export class Introspector {
 
   constructor(private readonly auth: IntrospectionAuth) {}
 
-  async check(token: string, errand: Errand): Promise<CheckedToken | Denial> {
-    const place = this.#takePlace(errand.bytesHeld);
+  async check(token: string, surroundings: Surroundings): Promise<CheckedToken | Denial> {
+    const place = this.#takePlace(surroundings.bytesHeld);
     const asking = this.#asking.get(token) ?? this.#begin(token);
     try {
-      while (!asking.answer) await asking.call.next(errand);
+      while (!asking.answer) await asking.call.next(surroundings);
     } finally {
       this.#waiting.delete(place);
     }
@@ -54,21 +54,22 @@ export class Introspector {
   }
 
   #begin(token: string): Asking {
-    const call = new SharedCall(PACING, async (errand) => {
-      asking.answer = await this.#ask(token, errand).finally(() => this.#asking.delete(token));
+    const call = new SharedCall(PACING, async (surroundings) => {
+      asking.answer = await this.#ask(token, surroundings).finally(() => this.#asking.delete(token));
     });
     const asking: Asking = { call };
     this.#asking.set(token, asking, { size: token.length + KiB });
     return asking;
   }
 
-  async #ask(token: string, errand: Errand): Promise<oauth.IntrospectionResponse> {
+  async #ask(token: string, surroundings: Surroundings): Promise<oauth.IntrospectionResponse> {
     const { url, clientId, clientSecretEnv, clientAuth } = this.auth;
-    const secret = errand.secret(clientSecretEnv);
+    const secret = surroundings.secret(clientSecretEnv);
     if (typeof secret !== "string" || secret === "") throw new Outage(`${clientSecretEnv} is not set`);
-    const [server, client] = [{ issuer: url, introspection_endpoint: url }, { client_id: clientId }];
+    const server = { issuer: url, introspection_endpoint: url };
+    const client = { client_id: clientId };
     const options = {
-      ...accessTo(this.auth, errand),
+      ...accessTo(this.auth, surroundings),
       additionalParameters: { token_type_hint: "access_token" },
     };
     try {

@@ -9,7 +9,7 @@ import { asText, quote } from "../../base/json.ts";
 import type { JwtAuth } from "../../config/auth-schema.ts";
 import { ASYMMETRIC } from "../../signing/jws.ts";
 import type { Denial } from "../../tenants/refusal.ts";
-import type { Errand } from "../errand.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { describeClaim } from "./claims.ts";
 import { ProviderKeys } from "./provider-keys.ts";
 import { type CheckedToken, checkClaims } from "./token-claims.ts";
@@ -32,7 +32,7 @@ const WRONG_SIGNATURE: Denial = {
   fix: "The token was changed or cut short on its way. Send it exactly as the provider gave it.",
 };
 
-/** Nothing in it is verified yet. */
+/** Splits a JWT into its parts, and verifies nothing. */
 export function parseJwt(token: string): Jwt | undefined {
   try {
     return token.includes(".")
@@ -66,8 +66,8 @@ export class JwtChecker {
     return this.#isListed(claims.iss, claims);
   }
 
-  /** The claims come first, so that a stale token costs no fetch. */
-  async check(token: string, errand: Errand): Promise<CheckedToken | Denial> {
+  /** Checks a token. The claims are checked first, so that an expired token causes no fetch of the keys. */
+  async check(token: string, surroundings: Surroundings): Promise<CheckedToken | Denial> {
     const { issuer, tokenType } = this.auth;
     const jwt = parseJwt(token);
     if (!jwt) {
@@ -93,7 +93,7 @@ export class JwtChecker {
     if ("reason" in checked) return checked;
 
     let denial = NO_KEY;
-    const isSigned = await this.#keys.some(header, errand, async (key, issuers) => {
+    const isSigned = await this.#keys.some(header, surroundings, async (key, issuers) => {
       const isForIssuer = issuers.every((each) => this.#signsFor(each, claims));
       denial = isForIssuer ? WRONG_SIGNATURE : OTHER_ISSUERS_KEY;
       return isForIssuer && compactVerify(token, key).then(Boolean, () => false);
@@ -105,7 +105,10 @@ export class JwtChecker {
     return name !== undefined && this.auth.issuer.some((issuer) => filled(issuer, claims) === name);
   }
 
-  /** Entra's keys say whose tokens they sign, and some are for one directory only. They spell it as v2 tokens do. */
+  /**
+   * Whether a key may sign for the token's issuer. Entra's keys name their issuer, and some are for one directory
+   * only. They spell the issuer as v2 tokens do.
+   */
   #signsFor(keyIssuer: string, claims: JWTPayload): boolean {
     const name = filled(keyIssuer, claims);
     const isOfDirectory = (issuer?: string): boolean => issuer?.includes(`/${asText(claims.tid)}/`) === true;

@@ -13,14 +13,14 @@ import { matchAdminToken } from "./admin-token.ts";
 import { JwtChecker, parseJwt } from "./jwt.ts";
 
 export interface Operator {
-  /** As the audit names it. */
+  /** The operator's name in the audit. */
   actor: string;
   role: Role;
 }
 
 /** Decides who is calling the admin API: the holder of the Worker's secret, of a named token, or of a provider's JWT. */
 export class Operators {
-  /** The highest role first. */
+  /** The providers, with the highest role first. */
   readonly #providers: { role: Role; checker: JwtChecker }[];
 
   constructor(
@@ -50,7 +50,10 @@ export class Operators {
     );
   }
 
-  /** The object is asked every time, so a revocation holds at once. The lookup is shared, so guesses cannot flood it. */
+  /**
+   * Looks up a named token. The object is asked every time, so a revocation holds at once. The call is shared, so
+   * guesses cannot flood the object.
+   */
   async #named(token: string, visit: Visit): Promise<Operator | undefined> {
     const digest = await credentialDigest(token);
     const { operators } = await this.replica.lookUp([ADMIN_PREFIX + digest], visit);

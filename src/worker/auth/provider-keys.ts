@@ -4,9 +4,9 @@ import { LIMITS } from "../../base/limits.ts";
 import { HOUR, holds, type Lease, MINUTE, SECOND } from "../../base/time.ts";
 import type { JwtAuth } from "../../config/auth-schema.ts";
 import { messageOf } from "../../store/log.ts";
-import type { Errand } from "../errand.ts";
 import { type Call, SharedCall } from "../memory/shared-call.ts";
 import { Outage } from "../outage.ts";
+import type { Surroundings } from "../surroundings.ts";
 import type { ProviderAccess } from "./provider.ts";
 import { accessTo } from "./provider.ts";
 
@@ -25,12 +25,12 @@ interface KeySet {
 /** One provider's published keys. All callers share one fetch, and it is made at most once a second. */
 export class ProviderKeys {
   #set: KeySet | undefined;
-  /** A failed fetch says for a minute that the provider is down. After that, it must fail again. */
+  /** After a failed fetch, the provider counts as down for a minute. After that, only another failure says so. */
   #isDown: Lease = { from: 0, until: 0 };
   /** A fetch may take three requests: two for discovery, and the keys. */
   readonly #fetches = new SharedCall(
     { life: 4 * LIMITS.fetchMs, gap: SECOND, longestPause: 30 * SECOND },
-    (errand, call) => this.#fetch(accessTo(this.auth, errand), call),
+    (surroundings, call) => this.#fetch(accessTo(this.auth, surroundings), call),
   );
 
   constructor(private readonly auth: JwtAuth) {}
@@ -41,21 +41,22 @@ export class ProviderKeys {
    */
   async some(
     header: JWSHeaderParameters,
-    errand: Errand,
+    surroundings: Surroundings,
     verifies: (key: CryptoKey, issuers: string[]) => Promise<boolean>,
   ): Promise<boolean> {
     const { started } = this.#fetches;
     for (let outage: unknown; ; ) {
-      const [set, now] = [this.#set, Date.now()];
+      const set = this.#set;
+      const now = Date.now();
       const age = set && now >= set.call.at ? now - set.call.at : Number.POSITIVE_INFINITY;
-      if (age >= REFRESH_AFTER) this.#fetches.start(errand);
+      if (age >= REFRESH_AFTER) this.#fetches.start(surroundings);
       if (set && age < (holds(this.#isDown, now) ? LAST_RESORT : STALE_AFTER)) {
         const issuers = set.keys.flatMap(({ kid, issuer }) => (kid === (header.kid ?? kid) && issuer) || []);
         for (const key of await keysFitting(header, set)) if (await verifies(key, issuers)) return true;
       }
       if (set && set.call.number > started) return false;
       if (outage) throw outage;
-      outage = await this.#fetches.next(errand).catch((error: unknown) => error);
+      outage = await this.#fetches.next(surroundings).catch((error: unknown) => error);
     }
   }
 
@@ -64,7 +65,7 @@ export class ProviderKeys {
     const [issuer = ""] = this.auth.issuer;
     const known = this.#set;
     try {
-      // A discovery that fails is no reason to give up keys whose address is known.
+      // If discovery fails, the keys can still be fetched from the address that is already known.
       const isKnown = known && call.at - known.call.at < REFRESH_AFTER;
       const url =
         jwksUrl ??

@@ -2,7 +2,7 @@ import * as oauth from "oauth4webapi";
 import { LIMITS } from "../../base/limits.ts";
 import { download, secureUrl } from "../../client/http.ts";
 import type { TokenAuth } from "../../config/auth-schema.ts";
-import type { Errand } from "../errand.ts";
+import type { Surroundings } from "../surroundings.ts";
 
 /** How to reach one identity provider, in the form of oauth4webapi's options. */
 export interface ProviderAccess {
@@ -10,15 +10,18 @@ export interface ProviderAccess {
   [oauth.allowInsecureRequests]: true;
 }
 
-/** Its fetch is bounded in time and size, and follows no redirect. The library's own check for https is off because `secureUrl` makes it, and allows loopback. */
-export function accessTo({ service }: TokenAuth, errand: Errand): ProviderAccess {
+/**
+ * Returns access to a provider, with a fetch that is bounded in time and size and follows no redirect. The library's
+ * own check for https is off, because `secureUrl` makes that check and allows loopback.
+ */
+export function accessTo({ service }: TokenAuth, surroundings: Surroundings): ProviderAccess {
   return {
     [oauth.allowInsecureRequests]: true,
     async [oauth.customFetch](url, init) {
       const options = {
         limit: LIMITS.jwksBytes,
         init,
-        fetch: errand.fetcher(service),
+        fetch: surroundings.fetcher(service),
         mayFollow: () => false,
       };
       const { status, headers, bytes } = await download(secureUrl(url), options);

@@ -8,7 +8,7 @@ import { otherKindOf } from "./token-kind.ts";
 
 export interface CheckedToken {
   subject: string;
-  /** As the token names them. */
+  /** The scopes, as the token names them. */
   scopes: string[];
   expiresAt: number;
   claims: Claims;

@@ -6,7 +6,7 @@ const KIND_CLAIMS = ["token_type", "token_use", "typ", "tokenName"];
 const OTHER_KIND = /refresh|offline|logout|secevent|cardseal-caller|(^|\/)(id|rt)([-_+ ]|token|$)/i;
 const ACCESS_KIND = /^(bearer|access([-_ ]?token)?|(application\/)?at\+jwt)$/i;
 
-/** What a token is, if its own marks say that it is no access token. `type` is a JWT's `typ` header. */
+/** If a token's own marks show that it is not an access token, says what it is. `type` is a JWT's `typ` header. */
 export function otherKindOf(claims: Claims, type?: string): string | undefined {
   const kinds = [type, ...KIND_CLAIMS.map((name) => claims[name])].filter((kind) => typeof kind === "string");
   const other = kinds.find((kind) => OTHER_KIND.test(kind));

@@ -16,7 +16,7 @@ import type { Replica, Signing } from "./replica.ts";
 /** What lets one admitted caller's requests through to one agent. */
 export interface Pass extends Lease {
   token: string;
-  /** Those of the interfaces on its card. */
+  /** The hosts and the paths of the interfaces on the caller's card. */
   hosts: string[];
   paths: string[];
   signing: Signing;
@@ -35,7 +35,7 @@ export class CallerTokens {
     private readonly replica: Replica,
   ) {}
 
-  /** The gate has just admitted the caller to this agent. */
+  /** Returns the pass for a caller that the gate has just admitted to this agent. */
   passFor(agent: Agent, grant: Admission): Promise<Pass | Refusal> {
     return this.replica.sign((signing) => {
       const kept = this.#kept.get(grant.serial);

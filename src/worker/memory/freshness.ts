@@ -1,7 +1,7 @@
 import { holds, SECOND } from "../../base/time.ts";
 import type { Call } from "./shared-call.ts";
 
-/** Nothing that the object has not vouched for within this time is served to a tenant. */
+/** Nothing is served to a tenant unless the object has confirmed it within this time. */
 const STALE_AFTER = 30 * SECOND;
 const REFRESH_AFTER = 10 * SECOND;
 /** How many changed names, and from how many answers, an isolate keeps track of. */
@@ -18,7 +18,7 @@ export interface Freshness {
   tenants: number;
   /** The names that recent answers reported as changed, oldest first. */
   changes: readonly { call: number; names: ReadonlySet<string> }[];
-  /** Of what was looked up before this call, it is not known whether it has changed. */
+  /** Whatever was looked up before the call with this number may have changed without the isolate knowing. */
   horizon: number;
 }
 
@@ -42,7 +42,7 @@ export const COLD: Freshness = {
   horizon: 0,
 };
 
-/** The state machine. It never alters `state`, and gives it back as it is for an answer that a later one has overtaken. */
+/** The state machine. It never alters `state`, and returns it as it is if a later answer has overtaken this one. */
 export function advance(state: Freshness, event: Event): Freshness {
   if (event.type === "doubt") return { ...state, confirmedAt: NEVER, ended: { ...state.ended, at: NEVER } };
   const { call } = event;
@@ -71,7 +71,7 @@ function isWithin(limit: number, since: number, now: number): boolean {
   return holds({ from: since, until: since + limit }, now);
 }
 
-/** Whether the object has vouched for the signing keys and for `changes` within `limit`. */
+/** Whether the object has confirmed the signing keys and `changes` within `limit`. */
 export function isConfirmed({ confirmedAt }: Freshness, now: number, limit = STALE_AFTER): boolean {
   return isWithin(limit, confirmedAt, now);
 }
@@ -85,7 +85,7 @@ export function wantsRefresh(state: Freshness, now: number): boolean {
   return !isChecked(state, now, REFRESH_AFTER);
 }
 
-/** Whether no answer since the memo's has named any of its names. */
+/** Whether a memo is still current, which is so if no later answer has named any of its names. */
 export function isCurrent({ changes, horizon }: Freshness, { names, call }: Memo): boolean {
   const since = changes.slice(changes.findLastIndex((change) => change.call <= call) + 1);
   return call >= horizon && !since.some((change) => names.some((name) => change.names.has(name)));

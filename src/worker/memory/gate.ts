@@ -15,7 +15,10 @@ import type { Replica } from "./replica.ts";
 export type Admission = Grant & { serial: number };
 export type Verdict = Admission | Refusal;
 
-/** A tenant that was put a moment ago must not be refused for long, so a refusal needs a more recent word from the object. */
+/**
+ * A tenant that was put a moment ago must not be refused for long, so a refusal needs a more recent answer from the
+ * object than a grant does.
+ */
 const REFUSAL_STALE_AFTER = SECOND;
 
 /** Keeps what was admitted apart from what was refused, so that strangers cannot crowd customers out. */
@@ -41,9 +44,9 @@ export class Gate {
   readonly #authenticator: Authenticator;
   readonly #configured: Lookup;
   #serial = 0;
-  /** By the agent, and the credentials exactly as they were presented. */
+  /** The callers, by agent and by the credentials exactly as they were presented. */
   readonly #callers = new Memory<Caller>();
-  /** By the agent, and the caller's id, which all tokens of one tenant share. */
+  /** The verdicts, by agent and by the caller's id, which all tokens of one tenant share. */
   readonly #verdicts = new Memory<Memo & { verdict: Verdict; day: number }>();
 
   constructor(
@@ -54,9 +57,12 @@ export class Gate {
     this.#configured = configuredIn(config);
   }
 
-  /** `values` are what the request presents for each of the agent's schemes. Throws an `Outage` if it cannot tell. */
+  /**
+   * Decides on a caller. `values` are what the request presents for each of the agent's schemes. It throws an `Outage`
+   * if it cannot decide.
+   */
   async admit(agent: ServedAgent, values: readonly string[], visit: Visit): Promise<Verdict> {
-    // With the lengths in it, no two sets of values make one key.
+    // The key includes each value's length, so that two different sets of values cannot make the same key.
     const key = `${agent.name} ${values.map((value) => `${value.length}:${value}`).join("")}`;
     visit.bytesHeld += 4 * KiB + key.length;
     const known = this.#callers.get(key);
@@ -70,7 +76,8 @@ export class Gate {
   }
 
   async #verdictOn(agent: Agent, caller: Caller, visit: Visit): Promise<Verdict> {
-    const [id, { proofs }] = [`${agent.name} ${caller.id}`, caller];
+    const id = `${agent.name} ${caller.id}`;
+    const { proofs } = caller;
     const known = this.#verdicts.get(id);
     // A verdict lasts for one day at most, since the lookup is how the object learns that a credential is in use.
     const day = Math.floor(Date.now() / DAY);

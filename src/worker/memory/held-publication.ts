@@ -21,14 +21,14 @@ export class HeldPublication {
     return this.#asked.has(name);
   }
 
-  /** A card is never held without its hybrid. */
+  /** Asks for a document from now on. A card is always held together with its hybrid. */
   want(name: string): void {
     const agent = agentOfCard(name);
     for (const each of agent === undefined ? [name] : cardNames(agent)) this.#wanted.add(each);
     this.#etags = undefined;
   }
 
-  /** This part of a question to the object, and the function that takes in the answer to it. */
+  /** Returns the publication's part of a question to the object, and the function that takes in the answer. */
   ask(): { question: Pick<Question, "publication" | "documents">; take(news: Answer["publication"]): void } {
     const { revision = 0, documents: held = {} } = this.current ?? {};
     const isSame = this.#asked.size === this.#wanted.size;
@@ -47,7 +47,10 @@ export class HeldPublication {
     return { question: { publication: isSame ? revision : 0, documents: this.#etags }, take };
   }
 
-  /** Takes KV's copy unless that is older, and says whether it was newer. It has every document, so all are kept current from then on. */
+  /**
+   * Takes KV's copy unless that is older, and returns whether it was newer. The copy has every document, so all are
+   * kept current from then on.
+   */
   takeCopy({ revision, expiresAt, maxAge, modifiedAt, documents }: FallbackCopy): boolean {
     const mine = this.current?.revision ?? 0;
     if (revision < mine) return false;

@@ -48,7 +48,10 @@ interface Waiting {
   found?: Found;
 }
 
-/** What one isolate knows of the object, and its one line to it. All who need to ask share one call at a time. */
+/**
+ * What one isolate knows of the object, and its only way to ask the object. All requests that need to ask share one
+ * call at a time.
+ */
 export class Replica {
   readonly publication = new HeldPublication();
   /** Undefined if the object's master key or this isolate's does not open the keys. */
@@ -66,14 +69,20 @@ export class Replica {
     return this.#calls.failure !== undefined;
   }
 
-  /** Whether a request for a document may be answered without asking first. With none to serve, the object is asked once a second. */
+  /**
+   * Whether a request for a document may be answered without asking first. If there is no document to serve, the
+   * object is asked once a second.
+   */
   knows(name: string, visit: Visit, now: number): boolean {
     if (wantsRefresh(this.#state, now)) this.#calls.start(visit);
     if (this.publication.serves(name, now)) return isChecked(this.#state, now);
     return this.publication.hasAskedFor(name) && isChecked(this.#state, now, SECOND);
   }
 
-  /** Never rejects: if the object cannot be reached, the publication is the newer of this isolate's and KV's. */
+  /**
+   * Waits until the document is current. It never rejects: if the object cannot be reached, the newer of this
+   * isolate's publication and KV's is used.
+   */
   async awaitDocument(name: string, visit: Visit): Promise<void> {
     this.publication.want(name);
     await this.#calls.next(visit).catch(() => {});
@@ -82,9 +91,10 @@ export class Replica {
       await this.#calls.next(visit).catch(() => {});
   }
 
-  /** Returns once the object has vouched, within `limit`, for the signing keys and for what `isCurrent` says. */
+  /** Returns once the object has confirmed, within `limit`, the signing keys and what `isCurrent` says. */
   async confirm(visit: Visit, limit?: number): Promise<void> {
-    const [now, { started }] = [Date.now(), this.#calls];
+    const now = Date.now();
+    const { started } = this.#calls;
     if (wantsRefresh(this.#state, now)) this.#calls.start(visit);
     if (isConfirmed(this.#state, now, limit)) return;
     // However long it takes, a call that starts from now on is recent enough for this request.
@@ -92,7 +102,10 @@ export class Replica {
     while (this.#calls.ended <= started && !isConfirmed(this.#state, Date.now(), limit));
   }
 
-  /** Signs with the keys that the object has last vouched for, and starts over if they change meanwhile: one may have been revoked. */
+  /**
+   * Signs with the keys that the object has last confirmed. It starts over if they change meanwhile, because one may
+   * have been revoked.
+   */
   async sign<Signed>(work: (signing: Signing) => Signed | Promise<Signed>): Promise<Signed | Refusal> {
     for (;;) {
       const { signing } = this;
@@ -137,7 +150,8 @@ export class Replica {
     const secret = visit.secret(MASTER_KEY);
     if (secret !== this.#vaultSecret) {
       const { values } = readSecretList(MASTER_KEY, secret);
-      [this.#vault, this.#vaultSecret] = [values && (await Vault.open(values)), secret];
+      this.#vault = values && (await Vault.open(values));
+      this.#vaultSecret = secret;
     }
     let size = 0;
     const batch = [...this.#waiting].filter(({ names }) => {
@@ -161,7 +175,8 @@ export class Replica {
         changed: answer.changed,
       });
       if (state === this.#state) return;
-      [this.#state, this.signing] = [state, signing];
+      this.#state = state;
+      this.signing = signing;
       asked.take(answer.publication);
       const found = {
         stored: lookupIn(answer.listings, answer.revoked),

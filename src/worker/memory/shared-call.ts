@@ -1,10 +1,10 @@
 import { MiB } from "../../base/limits.ts";
 import { holds, type Lease, SECOND } from "../../base/time.ts";
 import { bug } from "../../store/log.ts";
-import type { Errand } from "../errand.ts";
 import { Outage } from "../outage.ts";
+import type { Surroundings } from "../surroundings.ts";
 
-/** `at` is from before the call was made, so that a slow answer is not mistaken for a recent one. */
+/** One call. `at` is the time before the call was made, so that a slow answer is not mistaken for a recent one. */
 export interface Call {
   number: number;
   at: number;
@@ -15,7 +15,7 @@ export interface Pacing {
   life: number;
   /** The least time between the starts of two calls. */
   gap: number;
-  /** After a failure nothing is asked for a second, and for twice as long after each further one, up to this. */
+  /** After a failure, the next call waits a second. The wait doubles with each further failure, up to this limit. */
   longestPause: number;
 }
 
@@ -27,7 +27,7 @@ const LONGEST_POLL = 20;
  * on another request's promise hang or fail when that request ends. So `work` leaves its result in plain
  * data, and each request polls with a timer of its own.
  */
-export class SharedCall<Visit extends Errand = Errand> {
+export class SharedCall<Visit extends Surroundings = Surroundings> {
   started = 0;
   ended = 0;
   /** How the last call failed, if it did. */
@@ -35,7 +35,10 @@ export class SharedCall<Visit extends Errand = Errand> {
   #failures = 0;
   /** No call starts while this holds. */
   #busy: Lease = { from: 0, until: 0 };
-  /** Counted afresh for each call, so that a cancelled request cannot keep its place. */
+  /**
+   * The memory that waiting requests hold. It is counted afresh for each call, so that a cancelled request cannot keep
+   * its place.
+   */
   #bytesWaiting = 0;
 
   constructor(
@@ -53,7 +56,9 @@ export class SharedCall<Visit extends Errand = Errand> {
     const end = (failure?: Outage): void => {
       const now = Date.now();
       if (number !== this.started) return;
-      [this.ended, this.failure, this.#bytesWaiting] = [number, failure, 0];
+      this.ended = number;
+      this.failure = failure;
+      this.#bytesWaiting = 0;
       this.#failures = failure ? this.#failures + 1 : 0;
       this.#busy = {
         from: now,
@@ -71,7 +76,7 @@ export class SharedCall<Visit extends Errand = Errand> {
   async next(visit: Visit): Promise<void> {
     const { ended } = this;
     const isPaused = this.failure && ended === this.started && holds(this.#busy, Date.now());
-    // Only the end of a call empties the room, so one is started even by a request that finds no place.
+    // Only the end of a call makes room, so even a request that finds no room starts one.
     this.start(visit);
     if (visit.bytesHeld > 0 && this.#bytesWaiting + visit.bytesHeld > ROOM)
       throw new Outage("too many callers are waiting", 429, 1);

@@ -15,9 +15,9 @@ export interface TenantCard {
   body: CardBody | undefined;
   etag: string;
   digest: string | undefined;
-  /** The first few clients to which it has been issued. */
+  /** The first few clients to which this card has been issued. */
   clients: string[];
-  /** The `tenant` values on its interfaces, and the URIs of its extensions. */
+  /** The `tenant` values on the card's interfaces, and the URIs of its extensions. */
   routes: string[];
   extensions: string[];
 }
@@ -34,7 +34,10 @@ export class TenantCards {
     private readonly replica: Replica,
   ) {}
 
-  /** The gate has just admitted the caller to this agent, and confirmed the replica, so its signing keys are fresh. */
+  /**
+   * Returns the card for a caller that the gate has just admitted to this agent. The gate has also confirmed the
+   * replica, so the signing keys are fresh.
+   */
   cardFor(agent: Agent, grant: Admission, generation: Generation): Promise<TenantCard | Refusal> {
     return this.replica.sign((signing) => {
       if (signing !== this.#keptFor) this.#kept.clear();

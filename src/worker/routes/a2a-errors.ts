@@ -80,7 +80,7 @@ export const REASON_BY_STATUS = {
   503: "UNAVAILABLE",
 } as const;
 
-/** Spec 9.5 for a JSON-RPC call, which has an `id`, and spec 11.6 otherwise. */
+/** An error in A2A's form: spec 9.5 for a JSON-RPC call, which has an `id`, and spec 11.6 otherwise. */
 export function a2aError(reason: Reason, id: Json | undefined, headers: Record<string, string>): Response {
   const { status, code, grpc, message } = ERRORS[reason];
   const details = [

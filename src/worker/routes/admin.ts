@@ -154,7 +154,7 @@ async function readJson(request: Request): Promise<unknown> {
     // The parser's own message would repeat a piece of the body.
     throw new Problem(400, "bad_json", "The body is not UTF-8 JSON.");
   }
-  // The deepest that a card lies is in a batch: put, its entry, tenant, agents, a name, card.
+  // A card lies deepest in a batch, six levels down: put, its entry, tenant, agents, a name, card.
   const [fault] = findAmbiguities(text, LIMITS.cardDepth, 6);
   if (fault) throw new Problem(400, "bad_json", `At character ${fault.offset}: ${fault.message}`);
   return value;

@@ -26,7 +26,7 @@ export interface Target {
 
 /** What all of an isolate's agents share. */
 export interface Shared {
-  /** Its URL, if the site has one. */
+  /** The catalog's URL, if the site has one. */
   catalog: string | undefined;
   publicRoutes: PublicRoutes;
   gate: Gate;
@@ -55,12 +55,13 @@ export class AgentRoutes {
     this.#relayPath = agent.routes.base + CARD_CALLS["1.0"].path;
   }
 
-  /** Gives the answer, or the passage of a request that may go on to the agent. */
+  /** Returns the answer or, for a request that may go on to the agent, its passage. */
   async handle(request: Request, target: Target, visit: Visit): Promise<Response | Passage> {
     // Beside an agent, the interface's path is not routed here, so the relay names it in a header.
     const relayed = target.path === this.#relayPath ? request.headers.get(RELAY_HEADERS.path) : null;
     const { path, plain } = relayed === null ? target : { path: relayed, plain: plainPath(relayed) };
-    const [{ method }, { search }] = [request, target];
+    const { method } = request;
+    const { search } = target;
 
     const cardPath = this.#cardPaths.card(method, path, plain);
     if (cardPath?.kind === "public") return this.#wellKnownCard(request, search, visit);
@@ -82,7 +83,7 @@ export class AgentRoutes {
     if ("status" in verdict)
       return this.#door.refuse(verdict, tenant === undefined ? undefined : await idOf(body), request, "call");
     const passage = passageOf(request, body, verdict.token);
-    // Some servers take these for the real path, which is not the one that was admitted.
+    // Some servers take these headers for the real path, which would then not be the path that was admitted.
     for (const name of ["x-original-url", "x-rewrite-url"]) passage.headers.delete(name);
     return passage;
   }

@@ -40,7 +40,7 @@ export class CallGate {
       .sort((a, b) => b.length - a.length);
   }
 
-  /** Gives the caller's token, or none for a request that needs no credential. Never rejects. */
+  /** Returns the caller's token, no token for a request that needs no credential, or a refusal. It never rejects. */
   async admit(request: Request, target: Target, visit: Visit): Promise<{ token?: string } | Refusal> {
     const { open, routes, anonymous } = this.agent;
     const below = open.length > 0 ? restOf(target.path, routes.base) : undefined;
@@ -79,7 +79,10 @@ export class CallGate {
   }
 }
 
-/** A preflight carries no credential, so nothing else of it reaches the agent: no body, no upgrade, no other method in a header. */
+/**
+ * A preflight carries no credential, so little of it reaches the agent: no body, no upgrade, and no header that could
+ * name another method.
+ */
 export function preflightOf(request: Request): Passage {
   const kept = [...request.headers].filter(([name]) =>
     /^(origin|access-control-request-.*|cardseal-forwarded)$/.test(name),

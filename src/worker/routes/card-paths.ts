@@ -20,7 +20,7 @@ const ENDINGS: [plain: string, generation?: Generation][] = [
   [plainPath("/agent/authenticatedExtendedCard"), "0.3"],
 ];
 
-/** Undefined if it is not percent-encoded UTF-8. */
+/** Decodes a path segment. It returns undefined if the segment is not percent-encoded UTF-8. */
 export function decodeSegment(segment: string): string | undefined {
   try {
     return decodeURIComponent(segment);
@@ -60,7 +60,7 @@ export class CardPaths {
     return tenant === undefined ? { kind: "stray" } : { kind: "extended", generation, tenant };
   }
 
-  /** The `{tenant}` segment or "", if the path is that of a JSON-RPC interface. */
+  /** If the path is that of a JSON-RPC interface, returns its `{tenant}` segment, or "" if it has none. */
   rpc(path: string, plain: string): string | undefined {
     return this.#rpc.has(plain) ? "" : tenantIn(path.split("/").filter(Boolean), this.#rpc);
   }

@@ -14,7 +14,7 @@ export const NO_CREDENTIAL: Refusal = { status: 401, reason: "no credential" };
 
 /** One agent's way in. It reads a request's credentials, has the gate decide, and words a refusal. */
 export class Door {
-  /** For every answer that depends on who is asking. No cache may store one. */
+  /** The headers of every answer that depends on who is asking. No cache may store such an answer. */
   readonly headers: Record<string, string>;
 
   constructor(
@@ -31,13 +31,13 @@ export class Door {
     };
   }
 
-  /** Never rejects. */
+  /** Decides on a request's credentials. It never rejects. */
   admit(request: Request, search: string, visit: Visit): Verdict | Promise<Verdict> {
     const values = this.agent.schemes.map(({ carrier }) => presentedAt(carrier, request, search));
     return values.some(Boolean) ? this.gate.admit(this.agent, values, visit).catch(asRefusal) : NO_CREDENTIAL;
   }
 
-  /** `id` is that of a JSON-RPC call. */
+  /** Logs a refusal, and returns the answer. `id` is set for a JSON-RPC call. */
   refuse(
     { status, reason, scopes, retryAfter = 5 }: Refusal,
     id: Json | undefined,
@@ -58,7 +58,10 @@ export class Door {
     return a2aError(REASON_BY_STATUS[status], id, headers);
   }
 
-  /** RFC 6750: Bearer first, since many clients read only one, and no error code unless a token was sent. */
+  /**
+   * The value of WWW-Authenticate (RFC 6750). Bearer comes first, since many clients read only one challenge. There is
+   * no error code unless a token was sent.
+   */
   #challenges(request: Request): string {
     const carriers = this.agent.schemes.map(({ carrier }) => carrier);
     const bearer = carriers.find((carrier) => carrier.in === "authorization" && carrier.name === "bearer");

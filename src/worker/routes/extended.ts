@@ -21,7 +21,7 @@ export interface CardCall {
   isDiscovery?: true;
 }
 
-/** What matters of a JSON-RPC request for the card. */
+/** The parts of a JSON-RPC request for the card that the answer depends on. */
 export interface RpcCall {
   id: string | number | null;
   tenant?: string;
@@ -79,7 +79,7 @@ export class ExtendedRoutes {
       : new Response(card.body.bare(), { headers });
   }
 
-  /** What is wrong with a call whoever makes it. */
+  /** Finds a fault of the call that does not depend on who makes it. */
   #faultOf(request: Request, { rpc, search, generation }: CardCall): Reason | undefined {
     if (rpc?.fault) return rpc.fault;
     if (!this.agent.card.capabilities.extendedAgentCard) return "UNSUPPORTED_OPERATION";
@@ -109,7 +109,10 @@ function mediaTypeFor(request: Request): string {
 
 const CLIENTS_LOGGED = 16;
 
-/** One line for each client that an isolate gives a signed card to, and none when that client comes back for the same. */
+/**
+ * Logs one line for each client to which this isolate gives a signed card, and none when that client asks for the same
+ * card again.
+ */
 function logIssue(
   agent: string,
   tenant: string,

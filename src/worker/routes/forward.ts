@@ -15,18 +15,21 @@ const MARK = "cardseal-forwarded";
 export interface Upload {
   body: BodyInit | null;
   signal?: AbortSignal;
-  /** Whether all of it has arrived. */
+  /** Set if the whole body has arrived. */
   isRead?: true;
 }
 
-/** A request that is not cardseal's to answer, as it may go on. */
+/** A request that cardseal does not answer itself, in the form in which it may go on to the agent. */
 export interface Passage extends Upload {
   headers: Headers;
   /** Set if nobody has been admitted, so that only the answer's headers may be shown. */
   isPreflight?: true;
 }
 
-/** The caller's own claim to be someone never passes. CGI and WSGI read the second spelling as the first. */
+/**
+ * Removes any `Cardseal-Caller` that the caller sent, and adds our own token. The header is also removed with an
+ * underscore, because CGI and WSGI read both spellings alike.
+ */
 export function passageOf(request: Request, upload: Upload, token?: string): Passage {
   const headers = new Headers(request.headers);
   if (token === undefined) headers.delete(CALLER.header);
@@ -47,7 +50,8 @@ export function forwarderFor(agent: ServedAgent): Forward {
   const { upstream, carriers } = agent;
   if (!upstream || upstream.via === "self") return async () => notFound();
   const site = new URL(agent.url);
-  const [host, protocol] = [site.host, site.protocol.slice(0, -1)];
+  const host = site.host;
+  const protocol = site.protocol.slice(0, -1);
   const translate = new Translation(site, upstream.origin, upstream.path);
 
   return async (request, { host: asked, path, search }, { headers, body, signal, isPreflight }, visit) => {

@@ -11,7 +11,10 @@ import type { Upload } from "./forward.ts";
 const SMALL = 4 * KiB;
 const decoder = new TextDecoder();
 
-/** Reads a small body, and gives the card call that it is. Any other goes on to the agent, a large one as a stream. */
+/**
+ * Reads a small body, and returns the card call if it is one. Any other body goes on to the agent, a large one as a
+ * stream.
+ */
 export async function peek(
   request: Request,
   visit: Visit,

@@ -8,7 +8,10 @@ import { OPEN_CORS } from "./responses.ts";
 
 /** How a document is shown. */
 export interface Form {
-  /** Set for a page, which is served in the document's place. `configId` is the config that it is made from. */
+  /**
+   * Set for a page, which is served in place of the document. `configId` is the id of the config that the page is made
+   * from.
+   */
   page?: { html(): string; configId: string };
   headers?: Record<string, string>;
 }

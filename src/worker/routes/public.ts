@@ -1,5 +1,5 @@
 import { Problem } from "../../api/problem.ts";
-import { cardNames } from "../../api/publication.ts";
+import { cardNames, type KeyHistory } from "../../api/publication.ts";
 import { KID_PREFIX } from "../../api/sync.ts";
 import { KiB } from "../../base/limits.ts";
 import { takesHybrid } from "../../card/calls.ts";
@@ -16,7 +16,7 @@ import { failed, OPEN_CORS, problemResponse, refuseMethod } from "./responses.ts
 
 /** What one public address serves. It keeps each of its documents prepared. */
 export interface Resource extends Form {
-  /** Its document's name and, for a card, that of the hybrid. */
+  /** The name of the resource's document and, for a card, the name of its hybrid. */
   names: readonly [string, string?];
   prepared: (Prepared | undefined)[];
 }
@@ -29,7 +29,7 @@ const resourceOf = (names: Resource["names"], more?: Partial<Resource>): Resourc
 
 /** Serves the publication from memory. Nothing here signs or canonicalizes. */
 export class PublicRoutes {
-  /** By host, and then by whole path. */
+  /** The resources by host, and then by whole path. */
   readonly #hosts = new Map<string, Map<string, Resource>>();
   readonly #cards = new Map<Agent, Resource>();
 
@@ -78,13 +78,16 @@ export class PublicRoutes {
     this.#hosts.set(url.hostname, paths);
   }
 
-  /** A page is also at the bare URL of its agent or its site, if nothing else is there. It is served there only with `hasHome`. */
+  /**
+   * Finds the resource at an address. With `hasHome`, a page is also served at the bare URL of its agent or its site,
+   * if nothing else is there.
+   */
   resourceAt(host: string, path: string, hasHome: boolean): Resource | undefined {
     const resource = this.#hosts.get(host)?.get(path);
     return resource?.page && !hasHome && !path.endsWith(".html") ? undefined : resource;
   }
 
-  /** Undefined for a private agent. */
+  /** The resource of an agent's public card. A private agent has none. */
   cardOf(agent: Agent): Resource | undefined {
     return this.#cards.get(agent);
   }
@@ -121,7 +124,8 @@ export class PublicRoutes {
     const document = publication?.documents[name];
     if (!document || now >= publication.expiresAt) return this.#unavailable(now);
     const kid = name === "keyHistory" ? /^\?kid=([\w-]{43})$/.exec(search)?.[1] : undefined;
-    if (kid && document.body.endsWith('"more":true}')) return this.#olderKey(kid, visit).catch(failed);
+    if (kid && (JSON.parse(document.body) as KeyHistory).more)
+      return this.#olderKey(kid, visit).catch(failed);
 
     const hybrid = hybridName === undefined ? undefined : publication.documents[hybridName];
     const isHybrid = hybrid !== undefined && takesHybrid(request, search);

@@ -4,7 +4,10 @@ import { Outage } from "../outage.ts";
 
 export const NO_STORE = "private, no-store";
 
-/** With `*`, a browser sends no cookie or client certificate, so this opens nothing that a script could not fetch anyway. */
+/**
+ * With `*`, a browser sends no cookie or client certificate, so this opens nothing that a script could not fetch
+ * anyway.
+ */
 export const OPEN_CORS = {
   "access-control-allow-origin": "*",
   "access-control-expose-headers": "ETag, Age, WWW-Authenticate, A2A-Extensions, X-A2A-Extensions",

@@ -1,7 +1,7 @@
 import { restOf } from "../../card/paths.ts";
 import { basePath } from "../../card/urls.ts";
 
-/** Between an agent's public addresses and those at its origin. */
+/** Translates between an agent's public addresses and those at its origin. */
 export class Translation {
   readonly #base: string;
   readonly #originHost: string;

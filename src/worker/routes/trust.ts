@@ -18,14 +18,17 @@ export class TrustRoutes {
     const refusal = refuseMethod(request);
     if (refusal) return refusal;
     const { replica } = this;
-    // A client takes an older timestamp than it has seen for an attack, and may have learned a file's name at another
-    // location. So for those the object is asked first, and no location is ever behind another.
+    // A client treats a timestamp older than one it has seen as an attack, and may have learned a file's name at
+    // another location. So the object is asked first for the timestamp and for unknown files, and no location is ever
+    // behind another.
     if (name === TIMESTAMP || this.#file(name) === undefined || !replica.knows("trust", visit, Date.now())) {
       visit.bytesHeld = 4 * KiB;
       replica.publication.want("trust");
       await replica.confirm(visit, 0).catch(() => {});
     }
-    const [publication, body, now] = [replica.publication.current, this.#file(name), Date.now()];
+    const publication = replica.publication.current;
+    const body = this.#file(name);
+    const now = Date.now();
     const document = publication?.documents.trust;
     if (!document && replica.isUnreachable) throw new Outage("the store cannot be reached");
     if (!document)

@@ -1,8 +1,8 @@
 import type { Fetch } from "../client/http.ts";
 
 /** What checking a credential needs from its surroundings. The Worker's `Visit` is one, and `cardseal explain` makes another. */
-export interface Errand {
-  /** About how much memory the request holds while it waits. At 0, it is never turned away for lack of room. */
+export interface Surroundings {
+  /** Roughly how much memory the request holds while it waits. A request with 0 is never turned away for lack of room. */
   bytesHeld: number;
   secret(name: string): unknown;
   /** The fetch of a service binding or, with none named, the global one. */
