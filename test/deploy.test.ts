@@ -177,6 +177,19 @@ describe("init", () => {
     }
   });
 
+  test.each(["http://localhost:9000", "http://127.0.0.1:9000", "http://0.0.0.0:9000"])(
+    "moves a card that names %s to the public address, and puts the Worker in front",
+    async (local) => {
+      const cwd = folder({ "old.json": oldCard({ url: `${local}/a2a` }) });
+      await cli(["init", "--card", "old.json", ...URL_FLAG], { cwd });
+      expect(JSON.parse(read(cwd, "agent-card.json")).supportedInterfaces).toMatchObject([
+        { url: "https://agent.cardseal.dev/a2a" },
+      ]);
+      expect(read(cwd, "cardseal.yaml")).toContain("upstream: route");
+      expect(await cli(["build"], { cwd })).toMatchObject({ code: 0 });
+    },
+  );
+
   test("does not give the project the name of the agent's own Worker, which a deploy would replace", async () => {
     const cwd = folder({ "old.json": oldCard({ url: "https://agent.account.workers.dev/a2a" }) });
     expect(await cli(["init", "--card", "old.json"], { cwd })).toMatchObject({

@@ -33,10 +33,12 @@ export interface Found {
   from: URL | undefined;
 }
 
-/** The card to write for an agent at `url`. Behind an upstream, its own URLs become the public ones. */
-export function cardAt(url: string, name: string, { card, upstream, from }: Found): Card {
+/** The card to write for an agent at `url`. The addresses that the agent knows itself by become the public ones. */
+export function cardAt(url: string, name: string | undefined, { card, upstream, from }: Found): Card {
   if (!card) return starterCard(new URL(url), name);
-  return upstream?.includes("/") ? withPublicUrls(card, url, upstreamFor(name, upstream), from) : card;
+  return upstream?.includes("/")
+    ? withPublicUrls(card, url, upstreamFor(name, upstream), from)
+    : withPublicUrls(card, url, "route", undefined);
 }
 
 /**
@@ -70,7 +72,7 @@ export async function addAgent(
       `The agent ${quote(rival.name)} is at ${url} already. Pass another --url.`,
       "agent_exists",
     );
-  const upstream = found.upstream ?? defaultUpstream(new URL(url), found.card);
+  const upstream = found.upstream ?? defaultUpstream(new URL(url), cardAt(url, name, found));
   const settled = { ...found, upstream: upstream === "none" ? undefined : upstream };
   const card = cardAt(url, name, settled);
   const required = requiredSchemes(card);

@@ -191,14 +191,13 @@ export const GITIGNORE = "node_modules/\n.cardseal/\n.wrangler/\n";
  * Puts the Worker in front of the agent, on a route, where that can work. The zone must have an origin behind the
  * Worker, and the Worker cannot forward gRPC.
  */
-export function defaultUpstream(url: URL, card: Card | undefined, customDomain = false): string | undefined {
-  const here = card?.supportedInterfaces.filter((entry) => entry.url.includes(url.hostname));
+export function defaultUpstream(url: URL, card: Card, customDomain = false): string | undefined {
+  const here = card.supportedInterfaces.filter((entry) => entry.url.includes(url.hostname));
   const takesCalls =
-    !here ||
-    (here.length > 0 &&
-      here.every(
-        (entry) => entry.protocolBinding !== "GRPC" && isUnder(parseUrl(entry.url) ?? new URL("about:"), url),
-      ));
+    here.length > 0 &&
+    here.every(
+      (entry) => entry.protocolBinding !== "GRPC" && isUnder(parseUrl(entry.url) ?? new URL("about:"), url),
+    );
   return takesCalls && !customDomain && !isWorkersDev(url) ? "route" : undefined;
 }
 

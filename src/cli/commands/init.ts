@@ -27,7 +27,6 @@ import {
   defaultUpstream,
   GITIGNORE,
   isCheckable,
-  starterCard,
   wranglerFile,
 } from "../templates.ts";
 import { type Common, present, print, say } from "../terminal.ts";
@@ -91,7 +90,11 @@ export async function init(dir: string, options: Options): Promise<void> {
   const ownWorker = findWranglerFile(dir);
   const usual = ownWorker
     ? "self"
-    : (defaultUpstream(new URL(agentAt), card, options.customDomain) ?? "none");
+    : (defaultUpstream(
+        new URL(agentAt),
+        cardAt(agentAt, name, { ...given, upstream: undefined }),
+        options.customDomain,
+      ) ?? "none");
   const chosen = await obtain(
     options.upstream ?? (options.url || ownWorker ? usual : undefined),
     "Where to forward calls: route for the host's own server, another origin, or none to run beside the agent:",
@@ -105,7 +108,7 @@ export async function init(dir: string, options: Options): Promise<void> {
     upstream,
     private: given.private,
     customDomain: options.customDomain ?? false,
-    card: name ? cardAt(agentAt, name, { ...given, upstream }) : (card ?? starterCard(url)),
+    card: cardAt(agentAt, name, { ...given, upstream }),
   };
   checkHost(answers, card);
   const usesOwnFile = !name && from !== "" && resolve(from) === resolve(dir, cardFileOf(name));
