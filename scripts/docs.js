@@ -18,12 +18,12 @@ const rules = `# Rules
 
 <!-- Made from the rule table by \`npm run docs\`. -->
 
-\`cardseal check\` runs these on a config or a bare card, with no network. The errors also guard \`build\`,
-\`dev\`, every overlay and every admin write. Each finding has a file, a line, a column, an excerpt and a fix.
+\`cardseal check\` runs these rules on a config or a card, with no network. An error also stops \`build\`,
+\`dev\` and any admin write, whether it is in a card or in an overlay. Each finding has a file, a line, a column, an excerpt and a fix.
 \`--json\` prints them as data, and under GitHub Actions they also become annotations.
 
-A config turns a rule off with \`lint: { ignore: [rule-id] }\`. Rules marked † are structural and cannot be
-turned off. They are also the only ones for which \`import\` and \`diff\` refuse a card.
+A config turns a rule off with \`lint: { ignore: [rule-id] }\`. Rules marked † cannot be
+turned off, because a card or a config that breaks one cannot be used at all. They are also the only ones for which \`import\` and \`diff\` refuse a card.
 
 Secrets are found by [secretlint](https://github.com/secretlint/secretlint) in the CLI, and by a short list of
 patterns in the Worker. Neither can know every secret, and a secret that is found is never printed.

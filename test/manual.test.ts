@@ -104,6 +104,8 @@ longTest.for(
     XDG_CACHE_HOME: folder(),
   };
 
+  if (page === "docs/runbook.md") await cli(["trust", "init", "--root-key", "keys/root.key"], { cwd, env });
+
   for (const { language, code } of samplesOf(page)) {
     if (code.startsWith("# tenants.yaml")) writeFileSync(join(cwd, "tenants.yaml"), code);
     if (!RUNNABLE.includes(language)) continue;
@@ -127,7 +129,7 @@ longTest.for(
   }
 });
 
-test.each(["README.md", ...PAGES])("%s: every link leads somewhere", (page) => {
+test.each(["README.md", "CHANGELOG.md", ...PAGES])("%s: every link leads somewhere", (page) => {
   const text = readFileSync(join(ROOT, page), "utf8");
   const broken = [...text.matchAll(/(?:\]\(|src=")(?!https?:)([^)"#]*)(?:#([^)]+))?/g)].filter(
     ([, file, anchor]) => {

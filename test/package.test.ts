@@ -1,15 +1,18 @@
-import { cpSync, existsSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { oldCard } from "./support/cards.ts";
+import { card } from "./support/cards.ts";
 import { run, serve } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
 import { samplesOf } from "./support/manual.ts";
-import { folder, ROOT, SHARED, skip } from "./support/scratch.ts";
+import { folder, ROOT, skip } from "./support/scratch.ts";
 import { freePort } from "./support/workerd.js";
 
-const node24 = process.env.CARDSEAL_TEST_NODE24;
-const [, , setUp, deploy] = samplesOf("README.md").map(({ code }) => code.trim().split("\n"));
+/** A folder with Node 24, and with a Python that has Starlette and PyJWT. */
+const tools = process.env.CARDSEAL_TEST_TOOLS;
+const [, , setUp, plan, dev, addCustomer, call, inJs, inPython, deploy] = samplesOf("README.md").map(
+  ({ code }) => code.trim(),
+);
 /** As in a new terminal: without what `npm test` puts in the environment. */
 const CLEAN = Object.fromEntries(
   Object.keys(process.env)
@@ -25,7 +28,7 @@ const PATH = process.env.PATH.split(delimiter)
   .join(delimiter);
 
 async function must(line, options) {
-  const result = await run("bash", ["-c", line], options);
+  const result = await run("bash", ["-euo", "pipefail", "-c", line], options);
   expect(result.code, `${line}\n${result.all}`).toBe(0);
   return result.stdout;
 }
@@ -37,7 +40,7 @@ async function fromTarball(cwd) {
       .map(({ path }) => path)
       .filter((path) => !/^(dist\/|docs\/|(README|CHANGELOG)\.md$|LICENSE$|package\.json$)/.test(path)),
   ).toEqual([]);
-  return setUp[1];
+  return setUp.split("\n")[1];
 }
 
 async function fromGit() {
@@ -55,30 +58,67 @@ async function fromGit() {
 }
 
 test.for([
-  ["a tarball, on this Node", fromTarball, PATH],
-  ["a git URL, on Node 24 with the newest wrangler", fromGit, node24 + delimiter + PATH],
+  ["a JS agent, from a tarball, on this Node", fromTarball, PATH, "node agent.js", inJs],
+  [
+    "a Python agent, from a git URL, on Node 24 with the newest wrangler",
+    fromGit,
+    tools + delimiter + PATH,
+    "python agent.py",
+    inPython,
+  ],
 ])(
-  "installed from %s, the package does what the README says",
+  "the README's walk leads to a customer's first call, for %s",
   { timeout: 600_000 },
-  async ([, install, path], context) => {
-    if (!node24) skip(context, "it installs from the registry, so only .ci/run runs it");
-    const cwd = folder({ "my-card.json": oldCard() });
-    const outside = join(SHARED, "inputs/commerce-v0.3-japanese.json");
-    if (existsSync(outside)) cpSync(outside, join(cwd, "my-card.json"));
-    const options = { cwd, env: { ...CLEAN, PATH: path } };
-    const [npmInit, , init, dev] = setUp;
-    for (const line of [npmInit, await install(cwd), init]) await must(line, options);
+  async ([, install, path, agentCommand, change], context) => {
+    if (!tools) skip(context, "it installs from the registry, so only .ci/run runs it");
+    const cwd = folder();
+    const [port, agentPort] = [await freePort(), await freePort()];
+    const local = (text) => text.replaceAll(":8787", `:${port}`).replaceAll(":9000", `:${agentPort}`);
+    const supportedInterfaces = [
+      { url: local("http://localhost:9000/a2a"), protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+    ];
+    const CARD = JSON.stringify(card({ supportedInterfaces }));
+    const options = { cwd, env: { ...CLEAN, PATH: path, CARD, PORT: agentPort } };
+    const file = agentCommand.split(" ")[1];
+    const source = readFileSync(join(ROOT, "test/fixtures/agents", file), "utf8");
+    const startAgent = (text) => {
+      writeFileSync(join(cwd, file), text);
+      return serve("bash", ["-c", agentCommand], { ...options, until: /running/ });
+    };
 
-    const port = await freePort();
-    const server = await serve("bash", ["-c", `${dev} --port ${port}`], { ...options, until: /keys rotate/ });
-    const url = `http://127.0.0.1:${port}`;
-    for (const line of [`verify ${url}`, `keys rotate --url ${url}`, `verify ${url}`])
-      await must(`npx cardseal ${line}`, options);
-    await server.stop();
-    await must("npx wrangler deploy --dry-run", options);
+    const [npmInit, , init] = setUp.split("\n");
+    await must(`${npmInit}\n${await install(cwd)} express\nnpm pkg set type=module`, options);
+    const agent = await startAgent(source);
+    await must(local(init), options);
+    appendFileSync(join(cwd, "cardseal.yaml"), plan);
+    const worker = await serve("bash", ["-c", `${local(dev)} --port ${port}`], {
+      ...options,
+      until: /issue-key/,
+    });
+    expect(worker.output).toContain(local("calls http://127.0.0.1:8787/a2a"));
+    const first = await must(local(`${addCustomer}\necho "$KEY" > key.txt\n${call}`), options);
+    expect(first).toMatch(/The Pro plan, for acme.*Verified.*for the tenant acme.*Hello, stranger/s);
+
+    await agent.stop();
+    await startAgent(source.replace(/^.*(\/\/|#) mount$/m, () => local(change)));
+    expect(await must(local(`KEY=$(cat key.txt)\n${call}`), options)).toContain("Hello, acme.");
+    const statusAt = async (url, headers) => {
+      const init = {
+        method: "POST",
+        body: "{}",
+        headers: { "content-type": "application/json", ...headers },
+      };
+      return (await fetch(local(url), init)).status;
+    };
+    expect(await statusAt("http://127.0.0.1:8787/a2a"), "without a key").toBe(401);
+    const roundTheWorker = await statusAt("http://127.0.0.1:9000/a2a", {
+      "cardseal-caller": "made.up.token",
+    });
+    expect(roundTheWorker).toBe(file === "agent.js" ? 500 : 401);
+    await worker.stop();
 
     const api = await mockCloudflare();
-    for (const line of deploy.filter((step) => !step.includes("login")))
+    for (const line of deploy.split("\n").filter((step) => !step.includes("login")))
       await must(line, { cwd, env: { ...options.env, ...api.env } });
     expect(api.uploads).toHaveLength(1);
 

@@ -197,7 +197,7 @@ test("health needs no token, gives no detail, and follows the store", async () =
   expect(await health()).toMatchObject({ status: 503, text: "" });
 });
 
-const [webhook, adminsSample, workflow] = samplesOf("docs/operators.md").filter(
+const [adminsSample, workflow, webhook] = samplesOf("docs/operators.md").filter(
   ({ language }) => language !== "sh",
 );
 

@@ -208,5 +208,5 @@ export function aboutCalls({ upstream, calls }: JsonObject, card: Card): string 
   if (!upstream) return undefined;
   const first =
     requiredSchemes(card).length > 0 ? "" : "declare a security scheme and require it in the card, ";
-  return `Calls are forwarded unchecked. To admit only your customers, ${first}fill in auth, and set calls: authenticate. docs/calls.md shows how.`;
+  return `Calls are forwarded unchecked. To admit only your customers, ${first}fill in auth, and set calls: authenticate. The README shows how.`;
 }

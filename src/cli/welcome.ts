@@ -19,6 +19,8 @@ export function welcome(config: Config, apiKeys: Record<string, string>, options
   print(["bold", agent.card.name], " is at ", url, "/");
   print("  card  ", url + WELL_KNOWN.card);
   print("  page  ", url + WELL_KNOWN.page);
+  for (const { url, protocolBinding, protocolVersion } of agent.card.supportedInterfaces)
+    print("  calls ", url, ["dim", ` (${protocolBinding} ${protocolVersion})`]);
   if (config.hasCatalog) {
     print("All agents");
     print("  page     ", config.url + CATALOG.page);
