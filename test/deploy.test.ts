@@ -190,6 +190,35 @@ describe("init", () => {
     },
   );
 
+  test.each([
+    ["the public address has a path", "old.json", "https://agent.cardseal.dev/bot", []],
+    ["the card's file is not written again", "agent-card.json", "https://agent.cardseal.dev", []],
+    [
+      "it names two local servers",
+      "old.json",
+      "https://agent.cardseal.dev",
+      [{ url: "http://localhost:9001/a2a", transport: "HTTP+JSON" }],
+    ],
+  ])(
+    "warns of a local address that it leaves in the card, if %s",
+    async (_, file, url, additionalInterfaces) => {
+      const cwd = folder({ [file]: oldCard({ url: "http://localhost:9000/a2a", additionalInterfaces }) });
+      const { stderr } = await cli(["init", "--card", file, "--url", url], { cwd });
+      expect(stderr).toContain("agent-card.json still names http://localhost:9000");
+      expect(read(cwd, "agent-card.json")).toContain("http://localhost:9000/a2a");
+    },
+  );
+
+  test("does not move a local agent to a host where only the Worker would run", async () => {
+    const cwd = folder({ "old.json": oldCard({ url: "http://localhost:9000/a2a" }) });
+    expect(
+      await cli(["init", "--card", "old.json", "--url", "https://a.me.workers.dev"], { cwd }),
+    ).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("--upstream"),
+    });
+  });
+
   test("does not give the project the name of the agent's own Worker, which a deploy would replace", async () => {
     const cwd = folder({ "old.json": oldCard({ url: "https://agent.account.workers.dev/a2a" }) });
     expect(await cli(["init", "--card", "old.json"], { cwd })).toMatchObject({

@@ -142,6 +142,34 @@ test.for([
   },
 );
 
+test("the message command is one call, with each credential that the card and its first skill need", async (context) => {
+  const page = await openTab(context, CLIPBOARD);
+  const calls = [];
+  const { url: upstream } = await listen(({ url, headers }, response) => {
+    calls.push([url, headers["x-app"], headers["x-secret"], headers.authorization]);
+    response.end();
+  });
+  const site = await Site.start({
+    url: ORIGIN,
+    upstream,
+    card: card({
+      supportedInterfaces: [{ ...EVERY_INTERFACE[1], url: `${ORIGIN}/rest?n=[1-3]` }],
+      securitySchemes: {
+        app: apiKeyScheme("header", "X-App"),
+        secret: apiKeyScheme("header", "X-Secret"),
+        user: httpScheme("Bearer"),
+      },
+      securityRequirements: [{ schemes: { app: {}, secret: {} } }],
+      skills: [skill("one", { securityRequirements: [{ schemes: { user: {} } }] })],
+    }),
+  });
+  await visit(page, site.url + PAGE);
+  await copyAndRun(page, "Send a message", { env: { API_KEY_1: "a", API_KEY_2: "b", TOKEN: "c" } });
+  expect(calls.filter(([url]) => url.startsWith("/rest"))).toEqual([
+    ["/rest/message:send?n=[1-3]", "a", "b", "Bearer c"],
+  ]);
+});
+
 test("what could not be fetched is said within 5 s, in words for people", async (context) => {
   const page = await openTab(context);
   const site = await Site.start();

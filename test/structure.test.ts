@@ -50,6 +50,14 @@ test("the pure folders read no clock and do no I/O", () => {
   expect(impure.map(({ file }) => file)).toEqual([]);
 });
 
+test("the tests import nothing from the benchmarks", () => {
+  const files = readdirSync(join(ROOT, "test"), { recursive: true }).filter((file) => /\.[jt]s$/.test(file));
+  const importing = files.filter((file) =>
+    /from "[./]*bench\//.test(readFileSync(join(ROOT, "test", file), "utf8")),
+  );
+  expect(importing).toEqual([]);
+});
+
 test.each(Object.entries(GENERATED))("%s is what `npm run docs` writes", (file, text) => {
   expect(readFileSync(join(ROOT, file), "utf8")).toBe(text);
 });

@@ -12,7 +12,7 @@ import { loadDeployable } from "./files/project.ts";
 import { parseSource, readSource } from "./files/read.ts";
 import { jsonText, replace, writeNew } from "./files/write.ts";
 import { conclude, showFindings } from "./findings.ts";
-import { withPublicUrls } from "./public-urls.ts";
+import { privateOrigins, withPublicUrls } from "./public-urls.ts";
 import {
   aboutCalls,
   agentEntry,
@@ -36,9 +36,9 @@ export interface Found {
 /** The card to write for an agent at `url`. The addresses that the agent knows itself by become the public ones. */
 export function cardAt(url: string, name: string | undefined, { card, upstream, from }: Found): Card {
   if (!card) return starterCard(new URL(url), name);
-  return upstream?.includes("/")
-    ? withPublicUrls(card, url, upstreamFor(name, upstream), from)
-    : withPublicUrls(card, url, "route", undefined);
+  if (upstream?.includes("/")) return withPublicUrls(card, url, upstreamFor(name, upstream), from);
+  // A route leads to one server, so the interfaces of two local servers cannot both move there.
+  return privateOrigins(card).length === 1 ? withPublicUrls(card, url, "route", undefined) : card;
 }
 
 /**

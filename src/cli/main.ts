@@ -14,7 +14,7 @@ function asFailure(error: unknown): Failure {
     const hint = isDevDown
       ? ". Is `cardseal dev` running there?"
       : isLocked
-        ? " import, diff, verify and doctor can send a credential with --header."
+        ? " import, diff, pull, verify and doctor can send a credential with --header."
         : error.code === "untrusted_jku" || error.code === "wrong_agent"
           ? " For a preview host, verify takes --as with the agent's real URL."
           : "";

@@ -204,7 +204,7 @@ export function defaultUpstream(url: URL, card: Card, customDomain = false): str
 /** What `init` says of the calls to an agent that it has written. */
 export function aboutCalls({ upstream, calls }: JsonObject, card: Card): string | undefined {
   if (calls)
-    return "Calls to the agent will need a tenant's key. Before you deploy in front of a live agent, list any public paths under open. Right after, add your customers, and their present keys with `cardseal tenants add-key`.";
+    return "Calls to the agent will need a tenant's key. Before you deploy in front of a live agent, list any paths that are for everybody under `open` in cardseal.yaml. Right after, add your customers, and their present keys with `cardseal tenants add-key`.";
   if (!upstream) return undefined;
   const first =
     requiredSchemes(card).length > 0 ? "" : "declare a security scheme and require it in the card, ";

@@ -116,7 +116,12 @@ function schemeFacts(scheme: SecurityScheme): Record<string, Child> {
     const place = key.location === "query" ? "query parameter" : key.location;
     return { Type: "API key", "Send it in": element("span", "", `the ${place} `, code(key.name)) };
   }
-  if (http) return { Type: `HTTP ${http.scheme}`, Format: http.bearerFormat };
+  if (http)
+    return {
+      Type: `HTTP ${http.scheme}`,
+      "Send it in": element("span", "", "the header ", code(`Authorization: ${http.scheme} …`)),
+      Format: http.bearerFormat,
+    };
   if (openId) return { Type: "OpenID Connect", "Discovery URL": link(openId.openIdConnectUrl) };
   if (!oauth) return { Type: "Client certificate (mutual TLS)" };
   // In A2A v1.0 a scheme has exactly one flow.

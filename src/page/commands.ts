@@ -1,6 +1,6 @@
 // The shell commands of the quick start. Everything from the card goes through `shellWord`.
 
-import { escapeUnits } from "../base/json.ts";
+import { distinct, escapeUnits } from "../base/json.ts";
 import { shellWord } from "../base/shell.ts";
 import { CARD_CALLS, HTTP_BINDINGS } from "../card/calls.ts";
 import { type Carrier, carrierOf } from "../card/carrier.ts";
@@ -21,14 +21,20 @@ const CARDSEAL = "npx --no-install cardseal verify";
 const ASKS_FOR_V1 = "-H 'A2A-Version: 1.0'";
 
 function curl(url: string, ...options: string[]): string {
-  return [`curl ${shellWord(url)}`, "-sS --fail-with-body --compressed", ...options].join(" \\\n  ");
+  // curl would read brackets or braces in the URL as a list of URLs, and call each.
+  const literally = /[[\]{}]/.test(url) ? "--globoff " : "";
+  return [`curl ${literally}${shellWord(url)}`, "-sS --fail-with-body --compressed", ...options].join(
+    " \\\n  ",
+  );
 }
 
 /** The option with which curl sends a credential, and what the reader must put in its variables. */
-function credentialFor({ in: place, name }: Carrier): [option: string, advice: string] {
+function credentialFor({ in: place, name }: Carrier, keyVariable: string): [option: string, advice: string] {
   const key = (flag: string, start: string): [string, string] => [
-    /^[\w :=-]+$/.test(start) ? `${flag} "${start}$API_KEY"` : `${flag} ${shellWord(start)}"$API_KEY"`,
-    "API_KEY to your API key",
+    /^[\w :=-]+$/.test(start)
+      ? `${flag} "${start}$${keyVariable}"`
+      : `${flag} ${shellWord(start)}"$${keyVariable}"`,
+    keyVariable === "API_KEY" ? "API_KEY to your API key" : `${keyVariable} to your key for ${name}`,
   ];
   if (place === "header") return key("-H", `${name}: `);
   if (place === "cookie") return key("-H", `Cookie: ${name}=`);
@@ -49,10 +55,14 @@ function credentials(
   { securitySchemes = {} }: Card,
   names: readonly string[],
 ): { options: string[]; advice: string[] } {
-  const all = names.map((name) => credentialFor(carrierOf(securitySchemes[name] ?? {})));
-  const advice = [...new Set(all.map(([, words]) => words))].join(", and ");
+  const carriers = distinct(names.map((name) => carrierOf(securitySchemes[name] ?? {})));
+  const keys = carriers.filter((carrier) => ["header", "cookie", "query"].includes(carrier.in));
+  const all = carriers.map((carrier) =>
+    credentialFor(carrier, keys.length > 1 ? `API_KEY_${keys.indexOf(carrier) + 1}` : "API_KEY"),
+  );
+  const advice = all.map(([, words]) => words).join(", and ");
   return {
-    options: [...new Set(all.map(([option]) => option))],
+    options: all.map(([option]) => option),
     advice: advice ? [`First set ${advice}.`] : [],
   };
 }
@@ -131,16 +141,16 @@ function messageCall(entry: AgentInterface, text: string): { url: string; body: 
   }
   const prefix = isOlder ? "/v1" : tenant ? `/${encodeURIComponent(tenant)}` : "";
   const body = { message: isOlder ? { messageId, role: "ROLE_USER", content: [{ text }] } : message };
-  return { url: `${url.replace(/\/$/, "")}${prefix}/message:send`, body };
+  return { url: url.replace(/\/?(?=[?#]|$)/, () => `${prefix}/message:send`), body };
 }
 
 function sendMessage(card: Card, entry: AgentInterface): Step {
   const [skill] = card.skills;
   const { url, body } = messageCall(entry, skill?.examples?.[0] ?? "Hello");
-  const { options, advice } = credentials(
-    card,
-    firstSchemes(skill?.securityRequirements ?? card.securityRequirements),
-  );
+  const { options, advice } = credentials(card, [
+    ...firstSchemes(card.securityRequirements),
+    ...firstSchemes(skill?.securityRequirements),
+  ]);
   const required = (card.capabilities.extensions ?? []).flatMap(({ uri, required }) => (required ? uri : []));
   const headers = [
     `A2A-Version: ${entry.protocolVersion}`,

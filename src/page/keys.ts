@@ -1,5 +1,5 @@
 import type { KeyHistory, KeyHistoryEntry } from "../api/publication.ts";
-import { HOUR } from "../base/time.ts";
+import { SECOND } from "../base/time.ts";
 import type { KeyState } from "../keys/ring.ts";
 import { badge, disclosure, element, facts, list, paragraph, section, time } from "./dom.ts";
 import type { Fetched } from "./fetching.ts";
@@ -68,9 +68,9 @@ function legend(since: number): HTMLElement {
     "div",
     "legend quiet",
     paragraph(
-      "Each bar runs from ",
+      "Each bar is a timeline from ",
       time(since),
-      " to now. It is blue while the key waited, and has the colour of its state from when it first signed.",
+      " to now. Blue is the time in which the key waited for its turn. From its first signature on, the bar has the colour of the key's state:",
     ),
     list("plain", states),
   );
@@ -114,7 +114,7 @@ export function keys(
     return section("Keys", EXPLANATION, element("p", "verdict unsure", message));
   }
   const newestFirst = value.history.toReversed();
-  const since = Math.min(Date.now() - HOUR, ...newestFirst.map(({ from }) => Date.parse(from)));
+  const since = Math.min(Date.now() - SECOND, ...newestFirst.map(({ from }) => Date.parse(from)));
   const row = (key: KeyHistoryEntry): HTMLElement => keyRow(key, signers, since);
   const ended = newestFirst.filter(({ until }) => until !== null);
   return section(

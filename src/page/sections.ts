@@ -75,7 +75,7 @@ export function extensions({ capabilities }: Card): HTMLElement[] {
 export function rawCard({ text }: ReceivedCard): HTMLElement {
   return section(
     "JSON",
-    "The card as a client gets it, with its signatures.",
+    "The card as a client gets it. One key may sign it more than once, because the A2A SDKs disagree on which bytes a signature covers.",
     disclosure(
       "",
       ["Show the whole card"],

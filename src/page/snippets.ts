@@ -25,7 +25,7 @@ export function copyable(text: string, what: string): HTMLElement {
 }
 
 export function codeBlock(caption: string, text: string, what: string): HTMLElement {
-  const pieces = text.split(/(\$[A-Z_]+)/).map((piece, i) => (i % 2 ? element("mark", "", piece) : piece));
+  const pieces = text.split(/(\$[A-Z_]+\d*)/).map((piece, i) => (i % 2 ? element("mark", "", piece) : piece));
   const block = element("pre", "", element("code", "", ...pieces));
   return element(
     "div",
@@ -47,7 +47,7 @@ function stepRow({ title, explanation, commands }: Step): HTMLElement {
 export function quickStart(steps: readonly Step[]): HTMLElement {
   return section(
     "Quick start",
-    "Commands for a POSIX shell, such as bash or zsh. They run as they are.",
+    "Commands to paste into a POSIX shell, such as bash or zsh. Each step says what it needs.",
     ...steps.map(stepRow),
   );
 }

@@ -58,7 +58,7 @@ export const CARD_WARNINGS: readonly Check<CardSubject>[] = [
   {
     id: "skill-without-examples",
     level: "warning",
-    about: "A skill has no examples, which routers use to match requests.",
+    about: "A skill has no examples, which clients use to choose an agent for a request.",
     fix: "Add a request or two, as a client would word them.",
     check({ card }, flag) {
       for (const [i, { id, examples }] of card.skills.entries()) {
@@ -76,7 +76,7 @@ export const CARD_WARNINGS: readonly Check<CardSubject>[] = [
         if (description.toLowerCase().replace(/[.。]$/, "") === name.toLowerCase()) {
           flag(path, "This only repeats the name.");
         } else if (weight(description) < 16) {
-          flag(path, "This says too little for a router to go by.");
+          flag(path, "This says too little for a client that is choosing an agent.");
         }
       }
     },
@@ -175,7 +175,7 @@ export const CARD_WARNINGS: readonly Check<CardSubject>[] = [
           if (!list)
             flag(
               [...path, "schemes", name],
-              `The need for ${quote(name)} has no scopes, so an SDK's verifier would not notice if it were stripped.`,
+              `The official SDKs' verifiers would not notice if this requirement were removed from the card, because ${quote(name)} has no scopes. cardseal's verifier would. You need not act on this.`,
             );
         }
       }

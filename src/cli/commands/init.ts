@@ -2,8 +2,9 @@ import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isError } from "../../base/findings.ts";
+import { READING } from "../../base/reading-rules.ts";
 import type { Card } from "../../card/types.ts";
-import { isPrivateHost, isWorkersDev, parseUrl, withoutSlash } from "../../card/urls.ts";
+import { isLoopback, isPrivateHost, isWorkersDev, parseUrl, withoutSlash } from "../../card/urls.ts";
 import { agentUrl } from "../../client/agent-url.ts";
 import { agentNameSchema } from "../../tenants/schema.ts";
 import { DEFAULT_AGENT } from "../../tenants/site.ts";
@@ -18,6 +19,7 @@ import { findWranglerFile } from "../files/wrangler-file.ts";
 import { jsonText, replace, writeNew } from "../files/write.ts";
 import { conclude, showFindings } from "../findings.ts";
 import { askUntil, isInteractive } from "../prompt.ts";
+import { privateOrigins } from "../public-urls.ts";
 import {
   type Answers,
   aboutCalls,
@@ -29,7 +31,7 @@ import {
   isCheckable,
   wranglerFile,
 } from "../templates.ts";
-import { type Common, present, print, say } from "../terminal.ts";
+import { type Common, present, print, say, sayWarning } from "../terminal.ts";
 import { CONFIG_MODULE, workerEntry } from "../wrangler-settings.ts";
 
 interface Options extends Common {
@@ -59,7 +61,8 @@ export async function init(dir: string, options: Options): Promise<void> {
     "",
     async (text) => ({ from: text, source: text && (await cardSource(text)) }),
   );
-  const { card, findings = [] } = source ? await loadCard(source, { rules: "structural" }) : {};
+  const { card, findings: all = [] } = source ? await loadCard(source, { rules: "structural" }) : {};
+  const findings = all.filter(({ rule }) => options.json || rule !== READING.converted.id);
   if (source && !card) return conclude(findings.filter(isError), options);
   const given = {
     card,
@@ -110,7 +113,7 @@ export async function init(dir: string, options: Options): Promise<void> {
     customDomain: options.customDomain ?? false,
     card: cardAt(agentAt, name, { ...given, upstream }),
   };
-  checkHost(answers, card);
+  checkHost(answers, !card);
   const usesOwnFile = !name && from !== "" && resolve(from) === resolve(dir, cardFileOf(name));
   const files = writeProject(dir, answers, usesOwnFile, ownWorker);
   present(options, { files, url: url.href, findings }, () => {
@@ -128,11 +131,20 @@ export async function init(dir: string, options: Options): Promise<void> {
     say(
       `The card will be published under ${agentAt}/. To change that, edit url in cardseal.yaml, and any routes in ${ownWorker ?? "wrangler.toml"}.`,
     );
+    const [unreachable] = privateOrigins(usesOwnFile && card ? card : answers.card);
+    if (unreachable)
+      sayWarning(
+        `${cardFileOf(name)} still names ${unreachable}, which customers cannot reach. Put the public address there. If the agent's server has other paths than the public ones, set upstream to { origin, path } in cardseal.yaml.`,
+      );
+    const localAgent = upstream && given.from && isLoopback(given.from) && given.from.origin;
     const advice = aboutCalls(agentEntry(name, answers, isCheckable(answers.card)), answers.card);
     if (advice) say(advice);
     say(
       "Next: ",
-      ["cyan", `${dir === "." ? "" : `cd ${dir} && `}npx cardseal dev`],
+      [
+        "cyan",
+        `${dir === "." ? "" : `cd ${dir} && `}npx cardseal dev${localAgent ? ` --upstream ${localAgent}` : ""}`,
+      ],
       " runs it here, and ",
       ["cyan", "npx cardseal secrets"],
       " prepares the first deploy.",
@@ -151,17 +163,18 @@ function checkName({ agent: name, private: isPrivate }: Options): void {
   if (isPrivate && !name) throw new Failure("usage", "--private needs --agent NAME.");
 }
 
-function checkHost({ url, upstream, customDomain }: Answers, given: Card | undefined): void {
+function checkHost({ url, upstream, customDomain, card }: Answers, isStarter: boolean): void {
   if (customDomain && (url.pathname !== "/" || upstream === "route"))
     throw new Failure(
       "usage",
       "A custom domain takes a whole host and has no origin behind it. Give --url no path, and --upstream an origin.",
     );
-  const isAgentsOwnHost = given?.supportedInterfaces.some((entry) => parseUrl(entry.url)?.host === url.host);
+  const isAgentsOwnHost =
+    !isStarter && card.supportedInterfaces.some((entry) => parseUrl(entry.url)?.host === url.host);
   if (isAgentsOwnHost && !upstream && (customDomain || isWorkersDev(url)))
     throw new Failure(
       "usage",
-      `The card says that the agent runs at ${url.host}, and a deploy would replace it there. Give the card another host with --url, or move the agent and name it with --upstream.`,
+      `Customers would call the agent at ${url.host}, but a deploy would replace whatever runs there. Give the card another host with --url, or run the agent on another host and name that with --upstream.`,
     );
 }
 

@@ -30,7 +30,7 @@ export const CALL_RULES: readonly Check<Subject>[] = [
     level: "error",
     structural: true,
     about:
-      "`calls: authenticate` has no `auth` to check with or nowhere to forward, `open` stands without it, or a private agent has `calls: pass`.",
+      "`calls: authenticate` has no `auth` to check with or nowhere to forward, `open` is set without `calls: authenticate`, or a private agent has `calls: pass`.",
     fix: "Set calls: authenticate.",
     check: eachStated((agent, { calls }, flag) => {
       if (calls === "authenticate" && agent.requirements.length === 0)

@@ -52,7 +52,7 @@ export const PLATFORM_RULES: readonly Check<Draft>[] = [
     id: "same-zone",
     level: "note",
     about:
-      "The upstream or a provider is in the Worker's own zone, where a fetch passes by any Worker that runs on a route.",
+      "The upstream or a provider is in the Worker's own zone, so requests to it skip any Worker that runs on a route.",
     fix: "If that server is a Worker, reach it through a service binding, or put it on a custom domain. Otherwise there is nothing to do.",
     check(config, flag) {
       for (const { path, url } of fetched(config)) {
