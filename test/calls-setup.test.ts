@@ -19,9 +19,9 @@ import {
 } from "./support/cards.ts";
 import { BIN, cli, run, serve } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
-import { IS_FULL, longTest, sized } from "./support/effort.ts";
+import { longTest } from "./support/effort.ts";
 import { listen } from "./support/http.ts";
-import { folder, installedFolder, ROOT, skip } from "./support/scratch.ts";
+import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { CARD, keyOf, SECRETS, Site } from "./support/site.ts";
 import { freePort, startWorkerd } from "./support/workerd.js";
 
@@ -56,12 +56,9 @@ const GREETERS = {
     }),
 };
 
-test.for(sized(["Express", "Python"], Object.keys(GREETERS)))(
+longTest.for(Object.keys(GREETERS))(
   "the %s example greets the tenant, and refuses a skill that is not on its card",
-  async (name, context) => {
-    const hasPython =
-      name !== "Python" || (await run("/usr/bin/python3", ["-c", "import jwt, uvicorn"])).code === 0;
-    if (!hasPython && !IS_FULL) skip(context, "uvicorn or PyJWT is not installed");
+  async (name) => {
     const cwd = installedFolder();
     cpSync(join(ROOT, "examples/greeter"), cwd, {
       recursive: true,

@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { createProgram } from "../src/cli/program.ts";
 import { card, oldCard, tenantSettings, withTokens } from "./support/cards.ts";
 import { adminCli, BIN, cli, run, serve } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { folder, needProgram } from "./support/scratch.ts";
 import { ADMIN, CARD, Site } from "./support/site.ts";
@@ -110,7 +111,7 @@ describe("on a terminal", () => {
 });
 
 describe("dev", () => {
-  test("reloads a good edit, survives a bad one, and keeps its keys across runs", async () => {
+  longTest("reloads a good edit, survives a bad one, and keeps its keys across runs", async () => {
     const cwd = folder({ "cardseal.json": tenantSettings() });
     const start = () =>
       serve(process.execPath, [BIN, "dev", "--port", "0"], { cwd, until: /--tenant acme.*\n/ });

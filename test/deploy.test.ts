@@ -13,7 +13,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { card, oldCard } from "./support/cards.ts";
 import { cli, run } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
-import { IS_FULL } from "./support/effort.ts";
+import { IS_FULL, longTest } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { folder, installedFolder, ROOT } from "./support/scratch.ts";
 import { CARD, JWKS, SECRETS, sdkVerifies } from "./support/site.ts";
@@ -24,25 +24,28 @@ const wrangler = (cwd, args, env = {}) =>
 const read = (...path) => readFileSync(join(...path), "utf8");
 const URL_FLAG = ["--url", "https://agent.cardseal.dev"];
 
-test("the bundle that wrangler writes for this repository serves a signed card, and no committed credential opens it", async () => {
-  const dir = folder();
-  expect((await wrangler(ROOT, ["deploy", "--dry-run", "--outdir", dir])).code).toBe(0);
-  const script = read(dir, "worker.js");
-  expect(gzipSync(script).length).toBeLessThan(150 * 1024);
-  expect(read(ROOT, ".cardseal/config.js")).not.toMatch(/sha256:|127\.0\.0\.1/);
-  const server = await startWorkerd({
-    dir,
-    port: await freePort(),
-    modules: { "worker.js": script },
-    secrets: SECRETS,
-  });
-  onTestFinished(server.stop);
-  const get = async (path) => (await fetch(server.url + path)).json();
-  expect([
-    await sdkVerifies(await get(CARD), await get(JWKS)),
-    (await get("/extendedAgentCard")).error.code,
-  ]).toEqual([true, 401]);
-});
+longTest(
+  "the bundle that wrangler writes for this repository serves a signed card, and no committed credential opens it",
+  async () => {
+    const dir = folder();
+    expect((await wrangler(ROOT, ["deploy", "--dry-run", "--outdir", dir])).code).toBe(0);
+    const script = read(dir, "worker.js");
+    expect(gzipSync(script).length).toBeLessThan(150 * 1024);
+    expect(read(ROOT, ".cardseal/config.js")).not.toMatch(/sha256:|127\.0\.0\.1/);
+    const server = await startWorkerd({
+      dir,
+      port: await freePort(),
+      modules: { "worker.js": script },
+      secrets: SECRETS,
+    });
+    onTestFinished(server.stop);
+    const get = async (path) => (await fetch(server.url + path)).json();
+    expect([
+      await sdkVerifies(await get(CARD), await get(JWKS)),
+      (await get("/extendedAgentCard")).error.code,
+    ]).toEqual([true, 401]);
+  },
+);
 
 describe.runIf(IS_FULL)("wrangler deploy, against a mock of Cloudflare's API", () => {
   async function project(...flags) {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
+import { release } from "../dist/built.js";
 import { DAY, SECOND } from "../src/base/time.ts";
 import { apiKeyScheme, kidsOf, tenantSettings } from "./support/cards.ts";
 import { IS_FULL, sized } from "./support/effort.ts";
@@ -164,7 +165,7 @@ test("an upgrade of cardseal signs the card and checks the stored tenants again,
   await site.deploy();
   expect(await site.status()).toEqual(before);
   await site.deploy(undefined, {
-    script: testBundle().replace(/var release="\w+"/, 'var release="newer"'),
+    script: testBundle().replace(release, "newer"),
   });
   await expect.poll(async () => (await site.status()).tenants.broken).toMatchObject([{ id: "t7" }]);
   expect((await site.status()).publication.revision).toBeGreaterThan(before.publication.revision);

@@ -209,27 +209,30 @@ test("pull writes the running agent's card with its public URLs, and --check onl
   expect(JSON.parse(read(cwd, "billing.json"))).toEqual(agentCard("billing"));
 });
 
-test("the example fleet builds in both environments, starts, and answers the commands that it prints", async () => {
-  const files = ["cardseal.yaml", "agents/billing.yaml", "agents/support.yaml", "agents/payroll.yaml"];
-  const cwd = installedFolder(
-    Object.fromEntries(files.map((name) => [name, read(ROOT, "examples/fleet", name)])),
-  );
-  for (const flags of [[], ["--env", "staging"]])
-    expect((await cli(["check", "--strict", ...flags], { cwd })).code).toBe(0);
-  const [{ code: short }, { code: tenants }] = samplesOf("docs/agents.md");
-  writeFileSync(join(cwd, "short.yaml"), short);
-  writeFileSync(join(cwd, "tenants.yaml"), tenants);
-  expect(
-    (await cli(["check", "tenants.yaml", "--config", "short.yaml", "--env", "staging"], { cwd })).code,
-  ).toBe(0);
-  const server = await serve("npx", ["cardseal", "dev", "--port", String(await freePort())], {
-    cwd,
-    until: /--tenant globex.*\n/,
-  });
-  const printed = server.output.split("\n").filter((line) => /^ {2}(npx|curl)/.test(line));
-  const { code, stdout } = await run("bash", ["-ec", printed.join("\n")], { cwd });
-  expect([code, stdout]).toEqual([
-    0,
-    expect.stringMatching(/Verified: Billing.*retiring.*for the tenant globex/s),
-  ]);
-});
+longTest(
+  "the example fleet builds in both environments, starts, and answers the commands that it prints",
+  async () => {
+    const files = ["cardseal.yaml", "agents/billing.yaml", "agents/support.yaml", "agents/payroll.yaml"];
+    const cwd = installedFolder(
+      Object.fromEntries(files.map((name) => [name, read(ROOT, "examples/fleet", name)])),
+    );
+    for (const flags of [[], ["--env", "staging"]])
+      expect((await cli(["check", "--strict", ...flags], { cwd })).code).toBe(0);
+    const [{ code: short }, { code: tenants }] = samplesOf("docs/agents.md");
+    writeFileSync(join(cwd, "short.yaml"), short);
+    writeFileSync(join(cwd, "tenants.yaml"), tenants);
+    expect(
+      (await cli(["check", "tenants.yaml", "--config", "short.yaml", "--env", "staging"], { cwd })).code,
+    ).toBe(0);
+    const server = await serve("npx", ["cardseal", "dev", "--port", String(await freePort())], {
+      cwd,
+      until: /--tenant globex.*\n/,
+    });
+    const printed = server.output.split("\n").filter((line) => /^ {2}(npx|curl)/.test(line));
+    const { code, stdout } = await run("bash", ["-ec", printed.join("\n")], { cwd });
+    expect([code, stdout]).toEqual([
+      0,
+      expect.stringMatching(/Verified: Billing.*retiring.*for the tenant globex/s),
+    ]);
+  },
+);

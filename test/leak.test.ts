@@ -12,7 +12,7 @@ import { folder, needProgram } from "./support/scratch.ts";
 import { CARD, keyOf, Site, storedTenant } from "./support/site.ts";
 import { freePort } from "./support/workerd.js";
 
-const REQUESTS = sized(1500, 100_000);
+const REQUESTS = sized(1000, 100_000);
 const callers = [];
 let site;
 let provider;

@@ -18,6 +18,7 @@ import {
   tenantSettings,
 } from "./support/cards.ts";
 import { run } from "./support/cli.ts";
+import { sized } from "./support/effort.ts";
 import { listen } from "./support/http.ts";
 import { startTrust } from "./support/pinning.ts";
 import { folder, installedFolder } from "./support/scratch.ts";
@@ -100,7 +101,7 @@ test("every command runs as it is copied: fetch, verify, pin, get the extended c
   expect(await outputOf("Pin the keys")).toContain("it follows from your pinned root");
 });
 
-test.for(["EdDSA", "RS256"])(
+test.for(sized(["EdDSA"], ["EdDSA", "RS256"]))(
   "the Node.js command verifies %s, and refuses a card that was altered on its way",
   async (algorithm, context) => {
     const page = await openTab(context, CLIPBOARD);

@@ -12,7 +12,7 @@ export default async function setup() {
     outfile: join(scratch, "worker.js"),
     bundle: true,
     format: "esm",
-    minifyWhitespace: true,
+    minify: true,
     conditions: ["workerd", "worker", "browser"],
     external: ["cloudflare:workers", "./compiled.js"],
   });

@@ -111,6 +111,7 @@ export class Site {
         CARDSEAL_STORE: { className: "CardStore", scriptName: "isolate-0", useSQLite: true },
       },
       outboundService,
+      cache: false,
       serviceBindings,
       kvNamespaces: { CARDSEAL_FALLBACK: "fallback" },
       unsafeDirectSockets: [{ host: "127.0.0.1", port }],
