@@ -8,13 +8,17 @@ import { cardOf, ids, keyOf, tenantOf } from "./inputs.js";
 import { inTurns, ms, table, times, whole } from "./report.js";
 import { BIN, bundle, CARD, SECRETS, scratch, settingsFor, startCardseal } from "./servers.js";
 
-/** Runs node, and fails unless it exits with `expected`. */
-export function node(args, cwd, expected = 0, input = "") {
+/** Runs node, and fails unless it exits with `expected`. Node reads no extra certificates, unless `env` names some. */
+export function node(args, cwd, expected = 0, input = "", env = {}) {
   return new Promise((resolve, reject) => {
     execFile(
       process.execPath,
       args,
-      { cwd, env: { ...process.env, ...SECRETS }, maxBuffer: 2 ** 30 },
+      {
+        cwd,
+        env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...SECRETS, ...env },
+        maxBuffer: 2 ** 30,
+      },
       (error, stdout, stderr) =>
         (error?.code ?? 0) === expected
           ? resolve(stdout)

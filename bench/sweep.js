@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { rootCertificates } from "node:tls";
 import { stringify } from "yaml";
 import { verifyCaller } from "../dist/agent/index.js";
 import { relay } from "../dist/agent/relay.js";
@@ -124,33 +125,48 @@ const COMMANDS = [
 ];
 const ROUNDS = Number(process.env.ROUNDS ?? 5);
 
-async function commands(sites) {
+/** `twin` is a second small site. Its commands run with NODE_EXTRA_CA_CERTS, as behind a company's proxy. */
+async function commands(sites, twin) {
+  const env = {
+    NODE_EXTRA_CA_CERTS: join(scratch({ "roots.pem": rootCertificates.join("\n") }), "roots.pem"),
+  };
+  const runs = [[], ...sites.map((site) => [site]), [undefined, env], [twin, env]];
   const row = table(
     "Every command",
     "Command",
     "Small",
     "Against `node -e 0`",
+    "The same, with extra certificates",
     "Medium",
     "Large",
     "Large against medium",
   );
-  const taken = COMMANDS.map(() => [[], ...sites.map(() => [])]);
+  const taken = COMMANDS.map(() => runs.map(() => []));
   for (let round = 0; round < ROUNDS; round++) {
     for (const [i, command] of COMMANDS.entries()) {
       const [line, input = ""] = [command].flat().map((text) => text.replaceAll("-N", `-${round}`));
-      taken[i][0].push(await timed(() => node(["-e", "0"])));
-      for (const [s, { url, origin, dir }] of sites.entries()) {
-        const args = line.replace("URL", url).replace("ORIGIN", origin).split(" ");
-        taken[i][s + 1].push(await timed(() => node([BIN, ...args], dir, 0, input)));
+      for (const [r, [site, env]] of runs.entries()) {
+        const args = site
+          ? [BIN, ...line.replace("URL", site.url).replace("ORIGIN", site.origin).split(" ")]
+          : ["-e", "0"];
+        taken[i][r].push(await timed(() => node(args, site?.dir, 0, input, env)));
       }
     }
   }
   for (const [i, command] of COMMANDS.entries()) {
-    const [nothing, small, medium, large] = taken[i].map(median);
+    const [nothing, small, medium, large, slowNothing, slowSmall] = taken[i].map(median);
     const name = [command]
       .flat()[0]
       .replace(/-N| --(yes|label a)| --header \S+|\.cardseal\/dev\.|keys\//g, "");
-    row(`\`${name}\``, ms(small), times(small / nothing), ms(medium), ms(large), times(large / medium));
+    row(
+      `\`${name}\``,
+      ms(small),
+      times(small / nothing),
+      times(slowSmall / slowNothing),
+      ms(medium),
+      ms(large),
+      times(large / medium),
+    );
   }
 }
 
@@ -245,7 +261,7 @@ export async function sweep(issuer) {
   Object.assign(process.env, { CARDSEAL_ROOT_PASSPHRASE: "bench".repeat(3), XDG_CACHE_HOME: scratch() });
   const sites = [];
   for (const size of SIZES) sites.push(await startSite(size, issuer));
-  await commands(sites);
+  await commands(sites, await startSite(SIZES[0], issuer));
   await routes(sites);
   await library(sites);
 }
