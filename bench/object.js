@@ -20,7 +20,7 @@ const afar = (store) => ({ getByName: (name) => ({
 export default { async fetch(request, env, context) {
   if (request.url.endsWith("/calls")) return new Response(String(calls));
   if (!request.url.endsWith("/direct")) return worker.fetch(request, { ...env, CARDSEAL_STORE: afar(env.CARDSEAL_STORE) }, context);
-  const ask = (question) => env.CARDSEAL_STORE.getByName("cardseal").read({ masterKeys: [], used: [], ...question });
+  const ask = (question) => env.CARDSEAL_STORE.getByName("cardseal").read({ masterKeys: [], used: [], documents: "{}", ...question });
   const { publication, tenants } = await ask({ publication: 0, tenants: 0, lookups: [] });
   let found = 0;
   for (const lookups of await request.json()) found += (await ask({ publication: publication.revision, tenants, lookups })).listings.length;
