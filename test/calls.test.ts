@@ -28,7 +28,7 @@ import {
   skillIds,
 } from "./support/cards.ts";
 import { adminCli } from "./support/cli.ts";
-import { runs, sized } from "./support/effort.ts";
+import { longTest, runs } from "./support/effort.ts";
 import { fetchAt, listen, send, textOf } from "./support/http.ts";
 import { startProvider } from "./support/provider.ts";
 import { ADMIN, CARD, JWKS, Site, sdkVerifies, storedTenant, withKey } from "./support/site.ts";
@@ -362,65 +362,69 @@ test("a caller token passes as nothing else and nowhere else, and nothing else p
   ).toBe(503);
 });
 
-test("mixed calls, through rotations and a revocation, carry their own tenant's token, which the agent can verify", {
-  timeout: 300_000,
-}, async () => {
-  const total = sized(1500, 100_000);
-  const port = await freePort();
-  const verified = new Map();
-  let fetches = 0;
-  const counting = (...request) => fetch(...request, fetches++);
-  const { url: upstream } = await listen(async ({ headers, url }, response) => {
-    const options = { url: `http://127.0.0.1:${port}/${url.split("/")[1]}`, fetch: counting };
-    const name = options.url + headers["cardseal-caller"];
-    if (!verified.has(name))
-      verified.set(
-        name,
-        verifyCaller(headers, options).then(({ tenant, skills }) => `${tenant} ${skills}`, String),
-      );
-    response.end(await verified.get(name));
-  });
-  const settings = fleetSettings({ tenants: {} });
-  for (const name of ["billing", "payroll"])
-    Object.assign(settings.agents[name], { upstream, calls: "authenticate" });
-  const site = await Site.start(settings, { port, isolates: 2 });
-  const ids = Array.from({ length: 100 }, (_, i) => `t${i}`);
-  const agentsOf = (id) => ({ billing: { card: { skills: [skill(`for-${id}`)] } }, payroll: {} });
-  await site.admin("POST", "/tenants", {
-    put: ids.map((id) => ({ id, tenant: storedTenant(id, { agents: agentsOf(id) }) })),
-  });
+longTest(
+  "100,000 mixed calls, through rotations and a revocation, carry their own tenant's token, which the agent can verify",
+  {
+    timeout: 300_000,
+  },
+  async () => {
+    const total = 100_000;
+    const port = await freePort();
+    const verified = new Map();
+    let fetches = 0;
+    const counting = (...request) => fetch(...request, fetches++);
+    const { url: upstream } = await listen(async ({ headers, url }, response) => {
+      const options = { url: `http://127.0.0.1:${port}/${url.split("/")[1]}`, fetch: counting };
+      const name = options.url + headers["cardseal-caller"];
+      if (!verified.has(name))
+        verified.set(
+          name,
+          verifyCaller(headers, options).then(({ tenant, skills }) => `${tenant} ${skills}`, String),
+        );
+      response.end(await verified.get(name));
+    });
+    const settings = fleetSettings({ tenants: {} });
+    for (const name of ["billing", "payroll"])
+      Object.assign(settings.agents[name], { upstream, calls: "authenticate" });
+    const site = await Site.start(settings, { port, isolates: 2 });
+    const ids = Array.from({ length: 100 }, (_, i) => `t${i}`);
+    const agentsOf = (id) => ({ billing: { card: { skills: [skill(`for-${id}`)] } }, payroll: {} });
+    await site.admin("POST", "/tenants", {
+      put: ids.map((id) => ({ id, tenant: storedTenant(id, { agents: agentsOf(id) }) })),
+    });
 
-  const agent = new Agent({ keepAlive: true });
-  onTestFinished(() => agent.destroy());
-  const wrong = [];
-  let sent = 0;
-  async function work() {
-    for (let n = sent++; n < total; n = sent++) {
-      if (n > 0 && n % (total / 5) === 0) await site.admin("POST", "/keys/rotate?force=true");
-      if (n === total / 2) await site.admin("POST", `/keys/${(await site.keys("next")).kid}/revoke`);
-      const [id, name, isStranger] = [ids[(n * 37) % 100], n % 3 ? "billing" : "payroll", n % 53 === 0];
-      const headers = { ...(!isStranger && withKey(id)), "cardseal-caller": "forged" };
-      const call = request({
-        agent,
-        host: "127.0.0.1",
-        port: site.ports[n % 7 < 3 ? 1 : 0],
-        method: n % 2 ? "POST" : "GET",
-        path: `/${name}/a2a`,
-        headers,
-      });
-      const [answer] = await once(call.end(n % 2 ? "{}" : undefined), "response");
-      const text = await textOf(answer);
-      const isRight = isStranger
-        ? answer.statusCode === 401
-        : text === `${id} of-${name}${name === "billing" ? `,for-${id}` : ""}`;
-      if (!isRight) wrong.push({ n, text });
+    const agent = new Agent({ keepAlive: true });
+    onTestFinished(() => agent.destroy());
+    const wrong = [];
+    let sent = 0;
+    async function work() {
+      for (let n = sent++; n < total; n = sent++) {
+        if (n > 0 && n % (total / 5) === 0) await site.admin("POST", "/keys/rotate?force=true");
+        if (n === total / 2) await site.admin("POST", `/keys/${(await site.keys("next")).kid}/revoke`);
+        const [id, name, isStranger] = [ids[(n * 37) % 100], n % 3 ? "billing" : "payroll", n % 53 === 0];
+        const headers = { ...(!isStranger && withKey(id)), "cardseal-caller": "forged" };
+        const call = request({
+          agent,
+          host: "127.0.0.1",
+          port: site.ports[n % 7 < 3 ? 1 : 0],
+          method: n % 2 ? "POST" : "GET",
+          path: `/${name}/a2a`,
+          headers,
+        });
+        const [answer] = await once(call.end(n % 2 ? "{}" : undefined), "response");
+        const text = await textOf(answer);
+        const isRight = isStranger
+          ? answer.statusCode === 401
+          : text === `${id} of-${name}${name === "billing" ? `,for-${id}` : ""}`;
+        if (!isRight) wrong.push({ n, text });
+      }
     }
-  }
-  await Promise.all(Array.from({ length: 24 }, work));
-  expect(wrong.slice(0, 3)).toEqual([]);
-  expect(fetches).toBeLessThan(20);
-  expect(verified.size, "each rotation brings new tokens").toBeGreaterThan(600);
-});
+    await Promise.all(Array.from({ length: 24 }, work));
+    expect(wrong.slice(0, 3)).toEqual([]);
+    expect(fetches).toBeLessThan(20);
+    expect(verified.size, "each rotation brings new tokens").toBeGreaterThan(600);
+  },
+);
 
 test("a service binding leads to the agent and to the identity provider", async () => {
   const provider = await startProvider();

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { release } from "../dist/built.js";
 import { DAY, SECOND } from "../src/base/time.ts";
 import { apiKeyScheme, kidsOf, tenantSettings } from "./support/cards.ts";
-import { IS_FULL, sized } from "./support/effort.ts";
+import { longTest } from "./support/effort.ts";
 import { folder } from "./support/scratch.ts";
 import {
   ADMIN,
@@ -180,71 +180,72 @@ test("a store from a later release is left alone", async () => {
   expect((await site.fetch(CARD)).status).toBe(200);
 });
 
-const KILLS = sized(5, 50);
-test(`killed ${KILLS} times during admin writes, workerd loses none that it acknowledged`, {
-  timeout: 180_000,
-}, async () => {
-  const [dir, port] = [folder(), await freePort()];
-  const modules = {
-    "worker.js": testBundle(),
-    "compiled.js": (await configModule(tenantSettings(), port)).text,
-  };
-  const call = async (path, method = "GET", body = undefined) => {
-    const response = await fetch(`http://127.0.0.1:${port}${path}`, {
-      method,
-      body: JSON.stringify(body),
-      headers: { authorization: `Bearer ${ADMIN}`, connection: "close" },
-    });
-    return { ok: response.ok, json: await response.json() };
-  };
-  const acknowledged = { tenants: [], keys: new Set(), revoked: new Set() };
-  let serial = 0;
-  const writes = [
-    async () => {
-      const id = `t${serial++}`;
-      if ((await call(`/_admin/tenants/${id}`, "PUT", storedTenant(id))).ok) acknowledged.tenants.push(id);
-    },
-    async () => {
-      const { keys } = (
-        await call(serial % 3 ? "/_admin/keys/rotate?force=true" : "/_admin/keys/revoke-all", "POST")
-      ).json;
-      for (const { kid, state } of keys) acknowledged[state === "revoked" ? "revoked" : "keys"].add(kid);
-    },
-  ];
-  for (let round = 0; round <= KILLS; round++) {
-    const server = await startWorkerd({ dir, port, modules, secrets: SECRETS });
-    try {
-      expect(await sdkVerifies((await call(CARD)).json, (await call(JWKS)).json)).toBe(true);
-      const states = new Map();
-      for (let query = ""; query !== null; ) {
-        const { keys, next } = (await call(`/_admin/keys${query}`)).json;
-        for (const { kid, state } of keys) states.set(kid, state);
-        query = next && `?cursor=${next}`;
-      }
-      expect([...acknowledged.keys].filter((kid) => !states.has(kid))).toEqual([]);
-      expect([...acknowledged.revoked].filter((kid) => states.get(kid) !== "revoked")).toEqual([]);
-      const stored = (
-        await call("/__test", "POST", {
-          call: ["query", "SELECT id FROM tenants JOIN handles ON handles.tenant = id"],
-        })
-      ).json.result;
-      expect(stored.map(({ id }) => id)).toEqual(expect.arrayContaining(acknowledged.tenants));
-      if (round === KILLS) break;
-      const writers = writes.map(async (write) => {
-        for (let i = 0; i < 1000; i++) await write();
+longTest(
+  "killed 50 times during admin writes, workerd loses none that it acknowledged",
+  {
+    timeout: 180_000,
+  },
+  async () => {
+    const [dir, port] = [folder(), await freePort()];
+    const modules = {
+      "worker.js": testBundle(),
+      "compiled.js": (await configModule(tenantSettings(), port)).text,
+    };
+    const call = async (path, method = "GET", body = undefined) => {
+      const response = await fetch(`http://127.0.0.1:${port}${path}`, {
+        method,
+        body: JSON.stringify(body),
+        headers: { authorization: `Bearer ${ADMIN}`, connection: "close" },
       });
-      const ended = Promise.allSettled(writers);
-      await sleep(20 + ((round * 37) % 90));
-      await server.stop();
-      expect(
-        (await ended).map(({ status }) => status),
-        "both were cut off",
-      ).toEqual(["rejected", "rejected"]);
-    } finally {
-      await server.stop();
+      return { ok: response.ok, json: await response.json() };
+    };
+    const acknowledged = { tenants: [], keys: new Set(), revoked: new Set() };
+    let serial = 0;
+    const writes = [
+      async () => {
+        const id = `t${serial++}`;
+        if ((await call(`/_admin/tenants/${id}`, "PUT", storedTenant(id))).ok) acknowledged.tenants.push(id);
+      },
+      async () => {
+        const { keys } = (
+          await call(serial % 3 ? "/_admin/keys/rotate?force=true" : "/_admin/keys/revoke-all", "POST")
+        ).json;
+        for (const { kid, state } of keys) acknowledged[state === "revoked" ? "revoked" : "keys"].add(kid);
+      },
+    ];
+    for (let round = 0; round <= 50; round++) {
+      const server = await startWorkerd({ dir, port, modules, secrets: SECRETS });
+      try {
+        expect(await sdkVerifies((await call(CARD)).json, (await call(JWKS)).json)).toBe(true);
+        const states = new Map();
+        for (let query = ""; query !== null; ) {
+          const { keys, next } = (await call(`/_admin/keys${query}`)).json;
+          for (const { kid, state } of keys) states.set(kid, state);
+          query = next && `?cursor=${next}`;
+        }
+        expect([...acknowledged.keys].filter((kid) => !states.has(kid))).toEqual([]);
+        expect([...acknowledged.revoked].filter((kid) => states.get(kid) !== "revoked")).toEqual([]);
+        const stored = (
+          await call("/__test", "POST", {
+            call: ["query", "SELECT id FROM tenants JOIN handles ON handles.tenant = id"],
+          })
+        ).json.result;
+        expect(stored.map(({ id }) => id)).toEqual(expect.arrayContaining(acknowledged.tenants));
+        if (round === 50) break;
+        const writers = writes.map(async (write) => {
+          for (let i = 0; i < 1000; i++) await write();
+        });
+        const ended = Promise.allSettled(writers);
+        await sleep(20 + ((round * 37) % 90));
+        await server.stop();
+        expect(
+          (await ended).map(({ status }) => status),
+          "both were cut off",
+        ).toEqual(["rejected", "rejected"]);
+      } finally {
+        await server.stop();
+      }
     }
-  }
-  expect(acknowledged.tenants.length).toBeGreaterThan(KILLS / 3);
-  expect(acknowledged.keys.size).toBeGreaterThan(0);
-  if (IS_FULL) expect(acknowledged.revoked.size).toBeGreaterThan(0);
-});
+    expect([acknowledged.tenants.length > 20, acknowledged.revoked.size > 0]).toEqual([true, true]);
+  },
+);

@@ -135,7 +135,7 @@ async function findLeaks(port, count) {
   return { leaks, statuses };
 }
 
-test.for(Object.keys(WAYS))(
+test.for(sized(Object.keys(WAYS).slice(0, 1), Object.keys(WAYS)))(
   `in ${REQUESTS} requests %s, nobody gets a card or a 304 that is not its own`,
   { timeout: 400_000 },
   async (way, context) => {

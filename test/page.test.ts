@@ -18,7 +18,7 @@ import {
   tenantSettings,
 } from "./support/cards.ts";
 import { run } from "./support/cli.ts";
-import { sized } from "./support/effort.ts";
+import { longTest } from "./support/effort.ts";
 import { listen } from "./support/http.ts";
 import { startTrust } from "./support/pinning.ts";
 import { folder, installedFolder } from "./support/scratch.ts";
@@ -76,32 +76,35 @@ test("the page verifies the card, links to the raw documents, and loads nothing 
   expect(logged).toEqual([]);
 });
 
-test("every command runs as it is copied: fetch, verify, pin, get the extended card and send a message", async (context) => {
-  const page = await openTab(context, CLIPBOARD);
-  let site;
-  const callers = (request) => userBuilder({ url: site.url })(request);
-  const agent = await listen(sdkAgent(card(), { userBuilder: callers }).app);
-  site = await Site.start(gatedSettings(agent.url));
-  const options = { cwd: installedFolder(), env: { API_KEY: keyOf("acme"), XDG_CACHE_HOME: folder() } };
-  const outputOf = async (name) => {
-    const { code, all, stdout } = await copyAndRun(page, name, options);
-    expect(code, `${name}: ${all}`).toBe(0);
-    return stdout;
-  };
-  await visit(page, site.url + PAGE);
-  expect(JSON.parse(await outputOf("Fetch the card"))).toEqual(await site.card());
-  expect(await outputOf("Verify it, cardseal")).toMatch(/^Verified: Test agent/);
-  expect(await outputOf("Verify it, Node.js")).toBe(`Verified: ${site.url}\n`);
-  expect(await outputOf("Pin the keys")).toContain("you pinned it");
-  expect(await outputOf("Get your extended card")).toContain("for-acme");
-  expect(await outputOf("Send a message")).toContain("echo: Do public, for acme");
+longTest(
+  "every command runs as it is copied: fetch, verify, pin, get the extended card and send a message",
+  async (context) => {
+    const page = await openTab(context, CLIPBOARD);
+    let site;
+    const callers = (request) => userBuilder({ url: site.url })(request);
+    const agent = await listen(sdkAgent(card(), { userBuilder: callers }).app);
+    site = await Site.start(gatedSettings(agent.url));
+    const options = { cwd: installedFolder(), env: { API_KEY: keyOf("acme"), XDG_CACHE_HOME: folder() } };
+    const outputOf = async (name) => {
+      const { code, all, stdout } = await copyAndRun(page, name, options);
+      expect(code, `${name}: ${all}`).toBe(0);
+      return stdout;
+    };
+    await visit(page, site.url + PAGE);
+    expect(JSON.parse(await outputOf("Fetch the card"))).toEqual(await site.card());
+    expect(await outputOf("Verify it, cardseal")).toMatch(/^Verified: Test agent/);
+    expect(await outputOf("Verify it, Node.js")).toBe(`Verified: ${site.url}\n`);
+    expect(await outputOf("Pin the keys")).toContain("you pinned it");
+    expect(await outputOf("Get your extended card")).toContain("for-acme");
+    expect(await outputOf("Send a message")).toContain("echo: Do public, for acme");
 
-  await startTrust(site);
-  await visit(page, site.url + PAGE);
-  expect(await outputOf("Pin the keys")).toContain("it follows from your pinned root");
-});
+    await startTrust(site);
+    await visit(page, site.url + PAGE);
+    expect(await outputOf("Pin the keys")).toContain("it follows from your pinned root");
+  },
+);
 
-test.for(sized(["EdDSA"], ["EdDSA", "RS256"]))(
+longTest.for(["EdDSA", "RS256"])(
   "the Node.js command verifies %s, and refuses a card that was altered on its way",
   async (algorithm, context) => {
     const page = await openTab(context, CLIPBOARD);
@@ -115,7 +118,7 @@ test.for(sized(["EdDSA"], ["EdDSA", "RS256"]))(
 );
 
 const AWKWARD = 'It\'s $(touch pwned) `touch pwned` "$HOME" \\ \n END \u001b[201~ \u202e 日本語';
-test.for([
+longTest.for([
   [EVERY_INTERFACE[1], apiKeyScheme("query", "api key"), "API_KEY"],
   [EVERY_INTERFACE[2], apiKeyScheme("cookie", "key"), "API_KEY"],
   [EVERY_INTERFACE[3], httpScheme("Bearer"), "TOKEN"],
@@ -275,30 +278,33 @@ test("after a rotation both signers are named, with the true dates in the reader
   ]);
 });
 
-test("every key can be reached, even a revoked one that is too old for the history to list", async (context) => {
-  const page = await openTab(context);
-  const site = await Site.start();
-  const [oldest] = await site.keys();
-  const revokeAll = async (times, reason) => {
-    for (let i = 0; i < times; i++) await site.admin("POST", "/keys/revoke-all", { reason });
-  };
-  await revokeAll(1, "the first leak");
-  await revokeAll(7, "another leak");
-  await visit(page, site.url);
-  await page.getByText("Earlier keys: 16, of which 16 revoked").click();
-  expect(await page.locator(".key:visible").count()).toBe(18);
-  const row = page.locator(".key", { hasText: oldest.kid });
-  expect(await row.innerText()).toMatch(/revoked.*Revoked.*the first leak/s);
+longTest(
+  "every key can be reached, even a revoked one that is too old for the history to list",
+  async (context) => {
+    const page = await openTab(context);
+    const site = await Site.start();
+    const [oldest] = await site.keys();
+    const revokeAll = async (times, reason) => {
+      for (let i = 0; i < times; i++) await site.admin("POST", "/keys/revoke-all", { reason });
+    };
+    await revokeAll(1, "the first leak");
+    await revokeAll(7, "another leak");
+    await visit(page, site.url);
+    await page.getByText("Earlier keys: 16, of which 16 revoked").click();
+    expect(await page.locator(".key:visible").count()).toBe(18);
+    const row = page.locator(".key", { hasText: oldest.kid });
+    expect(await row.innerText()).toMatch(/revoked.*Revoked.*the first leak/s);
 
-  await revokeAll(100, "another leak");
-  await visit(page, site.url);
-  await page.getByText("Earlier keys: 200 or more").click();
-  expect(await row.count()).toBe(0);
-  await page.getByLabel("Find a key by its id").fill(oldest.kid);
-  expect(await row.innerText()).toContain("the first leak");
-  await page.getByLabel("Find a key by its id").fill("x".repeat(43));
-  await page.getByText("This agent has never had a key with that id.").waitFor();
-});
+    await revokeAll(100, "another leak");
+    await visit(page, site.url);
+    await page.getByText("Earlier keys: 200 or more").click();
+    expect(await row.count()).toBe(0);
+    await page.getByLabel("Find a key by its id").fill(oldest.kid);
+    expect(await row.innerText()).toContain("the first leak");
+    await page.getByLabel("Find a key by its id").fill("x".repeat(43));
+    await page.getByText("This agent has never had a key with that id.").waitFor();
+  },
+);
 
 test("with 200 skills, connection and access come first, and each skill has an anchor and can be filtered for", async (context) => {
   const page = await openTab(context);

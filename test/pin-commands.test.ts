@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { DAY } from "../src/base/time.ts";
 import { tenantSettings } from "./support/cards.ts";
 import { adminCli, backUp, cli, run } from "./support/cli.ts";
+import { longTest } from "./support/effort.ts";
 import { addRoot, newSigner, nextRoot, stockClient } from "./support/pinning.ts";
 import { folder } from "./support/scratch.ts";
 import { masterKey, Site } from "./support/site.ts";
@@ -76,26 +77,32 @@ test("bad input is refused with its cause, and changes nothing", { timeout: 60_0
   expect([elsewhere.stderr, await state()]).toEqual([expect.stringContaining("has other roots"), before]);
 });
 
-test("a second root key takes over from a lost one, and with none left the master key starts over", {
-  timeout: 60_000,
-}, async () => {
-  const { site, cwd, trust, client, made } = await project();
-  const spare = ["--root-key", join(folder(), "spare.key")];
-  expect((await trust(["renew", ...KEY, ...spare, "--json"])).json().rootKeys).toHaveLength(2);
-  expect((await trust(["renew", ...spare, "--drop-key", made.json().rootKeys[0].slice(0, 8)])).code).toBe(0);
-  expect((await trust(["renew", ...KEY])).stderr).toContain("is not a key of root 3");
-  expect((await trust(["renew", ...KEY, ...spare])).stderr).toContain("cannot come back");
-  expect(await client()).toEqual(await site.jwks());
+longTest(
+  "a second root key takes over from a lost one, and with none left the master key starts over",
+  {
+    timeout: 60_000,
+  },
+  async () => {
+    const { site, cwd, trust, client, made } = await project();
+    const spare = ["--root-key", join(folder(), "spare.key")];
+    expect((await trust(["renew", ...KEY, ...spare, "--json"])).json().rootKeys).toHaveLength(2);
+    expect((await trust(["renew", ...spare, "--drop-key", made.json().rootKeys[0].slice(0, 8)])).code).toBe(
+      0,
+    );
+    expect((await trust(["renew", ...KEY])).stderr).toContain("is not a key of root 3");
+    expect((await trust(["renew", ...KEY, ...spare])).stderr).toContain("cannot come back");
+    expect(await client()).toEqual(await site.jwks());
 
-  rmSync(join(cwd, "keys/root.key"));
-  expect(
-    (await trust(["init", "--replace", "--yes", ...KEY], { CARDSEAL_MASTER_KEY: masterKey(1) })).code,
-  ).toBe(0);
-  expect(await stockClient(readFileSync(join(cwd, "keys/1.root.json")), site.url)()).toEqual(
-    await site.jwks(),
-  );
-  expect(existsSync(join(cwd, "keys/2.root.json"))).toBe(false);
-});
+    rmSync(join(cwd, "keys/root.key"));
+    expect(
+      (await trust(["init", "--replace", "--yes", ...KEY], { CARDSEAL_MASTER_KEY: masterKey(1) })).code,
+    ).toBe(0);
+    expect(await stockClient(readFileSync(join(cwd, "keys/1.root.json")), site.url)()).toEqual(
+      await site.jwks(),
+    );
+    expect(existsSync(join(cwd, "keys/2.root.json"))).toBe(false);
+  },
+);
 
 test("the owner puts the roots back after a thief has replaced them", { timeout: 60_000 }, async () => {
   const { site, trust, client } = await project();

@@ -5,7 +5,7 @@ export const IS_FULL = Boolean(process.env.CARDSEAL_TEST_FULL);
 
 export const sized = (quick, full) => (IS_FULL ? full : quick);
 
-/** A test that has no quick form: it needs a heavy load, a huge file or a long history, or it runs npm or wrangler. */
+/** A test that has no quick form: it needs a heavy load, many kills, a huge file or a long history, or it runs npm or wrangler. */
 export const longTest = test.runIf(IS_FULL);
 
 /** Settings for a property test: a fixed seed, and fewer runs outside `.ci/run`. */

@@ -27,8 +27,10 @@ export async function apply(file: string, options: Options): Promise<void> {
 
   if (!options.json) showFindings(findings);
   const surplus: string[] = [];
-  for await (const { tenants } of options.prune ? admin.pages("listTenants", { limit: MAX_BATCH }) : [])
-    for (const { id, source } of tenants) if (source === "store" && !plan.ids.has(id)) surplus.push(id);
+  if (options.prune) {
+    for await (const { tenants } of admin.pages("listTenants", { limit: MAX_BATCH }))
+      for (const { id, source } of tenants) if (source === "store" && !plan.ids.has(id)) surplus.push(id);
+  }
   const accessChanges = [...surplus.map((id) => ({ id, change: "is deleted" })), ...plan.accessChanges];
   announce("Applying this file", accessChanges);
   if (!dryRun && accessChanges.length > 0) await confirm("That changes who has access.", options);
