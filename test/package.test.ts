@@ -80,7 +80,7 @@ test.for([
     const CARD = JSON.stringify(card({ supportedInterfaces }));
     const options = { cwd, env: { ...CLEAN, PATH: path, CARD, PORT: agentPort } };
     const file = agentCommand.split(" ")[1];
-    const source = readFileSync(join(ROOT, "test/fixtures/agents", file), "utf8");
+    const source = readFileSync(join(ROOT, "test/support/agents", file), "utf8");
     const startAgent = (text) => {
       writeFileSync(join(cwd, file), text);
       return serve("bash", ["-c", agentCommand], { ...options, until: /running/ });
@@ -115,7 +115,11 @@ test.for([
       "cardseal-caller": "made.up.token",
     });
     expect(roundTheWorker).toBe(file === "agent.js" ? 500 : 401);
+    const url = local("http://127.0.0.1:8787");
+    for (const line of [`verify ${url}`, `keys rotate --url ${url}`, `verify ${url}`])
+      await must(`npx cardseal ${line}`, options);
     await worker.stop();
+    await must("npx wrangler deploy --dry-run", options);
 
     const api = await mockCloudflare();
     for (const line of deploy.split("\n").filter((step) => !step.includes("login")))

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { card, skill } from "./support/cards.ts";
 import { adminCli, applyFile, cli } from "./support/cli.ts";
-import { longTest } from "./support/effort.ts";
+import { longTest, sized } from "./support/effort.ts";
 import { listen, send } from "./support/http.ts";
 import { folder } from "./support/scratch.ts";
 import { ADMIN, Site, storedTenant } from "./support/site.ts";
@@ -141,7 +141,7 @@ test("a backup goes to stdout, and of two to one name one is refused and the oth
   const site = await Site.start();
   await site.admin("PUT", "/tenants/kept", {});
   const cwd = folder({ "piped.jsonl": (await adminCli(site, ["backup", "-"])).stdout });
-  await site.control({ store: 100 });
+  await site.control({ store: sized(100, 400) });
   const both = await Promise.all([1, 2].map(() => adminCli(site, ["backup", "b.jsonl"], { cwd })));
   await site.control({ store: null });
   expect(both.map(({ code }) => code).sort()).toEqual([0, 1]);

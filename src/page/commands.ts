@@ -21,11 +21,8 @@ const CARDSEAL = "npx --no-install cardseal verify";
 const ASKS_FOR_V1 = "-H 'A2A-Version: 1.0'";
 
 function curl(url: string, ...options: string[]): string {
-  // curl would read brackets or braces in the URL as a list of URLs, and call each.
-  const literally = /[[\]{}]/.test(url) ? "--globoff " : "";
-  return [`curl ${literally}${shellWord(url)}`, "-sS --fail-with-body --compressed", ...options].join(
-    " \\\n  ",
-  );
+  // Without -g, curl would read brackets or braces in the URL as a list of URLs, and call each.
+  return [`curl ${shellWord(url)}`, "-gsS --fail-with-body --compressed", ...options].join(" \\\n  ");
 }
 
 /** The option with which curl sends a credential, and what the reader must put in its variables. */

@@ -1,5 +1,5 @@
 import { Problem } from "../../api/problem.ts";
-import { cardNames, type KeyHistory } from "../../api/publication.ts";
+import { cardNames } from "../../api/publication.ts";
 import { KID_PREFIX } from "../../api/sync.ts";
 import { KiB } from "../../base/limits.ts";
 import { takesHybrid } from "../../card/calls.ts";
@@ -124,8 +124,8 @@ export class PublicRoutes {
     const document = publication?.documents[name];
     if (!document || now >= publication.expiresAt) return this.#unavailable(now);
     const kid = name === "keyHistory" ? /^\?kid=([\w-]{43})$/.exec(search)?.[1] : undefined;
-    if (kid && (JSON.parse(document.body) as KeyHistory).more)
-      return this.#olderKey(kid, visit).catch(failed);
+    // Anyone can ask this, so the history of 200 keys is not parsed for each request. `more` is its last member.
+    if (kid && document.body.endsWith('"more":true}')) return this.#olderKey(kid, visit).catch(failed);
 
     const hybrid = hybridName === undefined ? undefined : publication.documents[hybridName];
     const isHybrid = hybrid !== undefined && takesHybrid(request, search);
