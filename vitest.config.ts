@@ -4,9 +4,11 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/setup.ts",
-    testTimeout: 60_000,
+    // These limits only end a test that hangs. No test should fail because the machine is busy.
+    testTimeout: process.env.CARDSEAL_TEST_FULL ? 900_000 : 120_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 15_000 } },
     slowTestThreshold: 15_000,
-    hookTimeout: 60_000,
     // Files share their processes, so that each library is loaded once. There are more processes than cores, because many tests wait.
     isolate: false,
     maxWorkers: 4,

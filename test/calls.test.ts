@@ -364,9 +364,6 @@ test("a caller token passes as nothing else and nowhere else, and nothing else p
 
 longTest(
   "100,000 mixed calls, through rotations and a revocation, carry their own tenant's token, which the agent can verify",
-  {
-    timeout: 300_000,
-  },
   async () => {
     const total = 100_000;
     const port = await freePort();

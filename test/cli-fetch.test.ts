@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { fetch as cliFetch } from "../src/cli/fetch.ts";
 import { listen } from "./support/http.ts";
 
-async function outcomeOf(fetch, url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(500) });
+async function outcomeOf(fetch, url, patience = 30_000) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(patience) });
   return [response.status, response.headers.get("etag"), await response.text()];
 }
 
@@ -43,5 +43,6 @@ test.each([
   ["status 999", (response) => response.writeHead(999).end(), /answered 999/],
 ])("commands name %s as the cause of a failure", async (_, answer, cause) => {
   const { url } = await listen((_, response) => answer(response));
-  await expect(outcomeOf(cliFetch, url)).rejects.toThrow(cause);
+  const patience = cause.source === "timeout" ? 500 : undefined;
+  await expect(outcomeOf(cliFetch, url, patience)).rejects.toThrow(cause);
 });

@@ -159,7 +159,7 @@ describe("dev", () => {
       ["/_admin/keys", {}, /401.*CARDSEAL_ADMIN_TOKEN/],
     ]) {
       await fetch(url + path, { headers });
-      await expect.poll(() => server.output, { timeout: 5000 }).toMatch(said);
+      await expect.poll(() => server.output).toMatch(said);
     }
   });
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { release } from "../dist/built.js";
 import { DAY, SECOND } from "../src/base/time.ts";
 import { apiKeyScheme, kidsOf, tenantSettings } from "./support/cards.ts";
@@ -22,10 +22,7 @@ import {
 import { freePort, startWorkerd } from "./support/workerd.js";
 
 const kvCaughtUp = (site) =>
-  vi.waitFor(async () => expect((await site.status()).fallbackPending).toBe(false), {
-    timeout: 15_000,
-    interval: 200,
-  });
+  expect.poll(async () => (await site.status()).fallbackPending, { interval: 200 }).toBe(false);
 
 test.each(["fail", "hang"])(
   "when the object's calls %s, warm and cold isolates serve the public card, and extended cards answer 503",
@@ -89,7 +86,7 @@ test("a hanging KV holds up no revocation, is reported, and is tried again", asy
   expect((await site.admin("POST", `/keys/${kid}/revoke`)).json.fallbackPending).toBe(true);
   expect(kidsOf(await site.card())).not.toContain(kid);
   await expect
-    .poll(async () => (await site.status()).problems, { timeout: 15_000, interval: 300 })
+    .poll(async () => (await site.status()).problems, { interval: 300 })
     .toMatchObject([{ code: "fallback" }]);
   await site.control({ kv: null });
   await kvCaughtUp(site);
@@ -102,7 +99,7 @@ test("another isolate refreshes in the background after 10 s, and before it answ
   await site.admin("POST", "/keys/revoke-all");
   await site.advance(11 * SECOND);
   expect(await site.card(other)).toEqual(first);
-  await vi.waitFor(async () => expect(await site.card(other)).toEqual(await site.card()));
+  await expect.poll(() => site.card(other)).toEqual(await site.card());
   await site.admin("POST", "/keys/revoke-all");
   await site.advance(30 * SECOND);
   expect(await site.card(other)).toEqual(await site.card());
@@ -180,72 +177,70 @@ test("a store from a later release is left alone", async () => {
   expect((await site.fetch(CARD)).status).toBe(200);
 });
 
-longTest(
-  "killed 50 times during admin writes, workerd loses none that it acknowledged",
-  {
-    timeout: 180_000,
-  },
-  async () => {
-    const [dir, port] = [folder(), await freePort()];
-    const modules = {
-      "worker.js": testBundle(),
-      "compiled.js": (await configModule(tenantSettings(), port)).text,
-    };
-    const call = async (path, method = "GET", body = undefined) => {
-      const response = await fetch(`http://127.0.0.1:${port}${path}`, {
-        method,
-        body: JSON.stringify(body),
-        headers: { authorization: `Bearer ${ADMIN}`, connection: "close" },
-      });
-      return { ok: response.ok, json: await response.json() };
-    };
-    const acknowledged = { tenants: [], keys: new Set(), revoked: new Set() };
-    let serial = 0;
-    const writes = [
-      async () => {
-        const id = `t${serial++}`;
-        if ((await call(`/_admin/tenants/${id}`, "PUT", storedTenant(id))).ok) acknowledged.tenants.push(id);
-      },
-      async () => {
-        const { keys } = (
-          await call(serial % 3 ? "/_admin/keys/rotate?force=true" : "/_admin/keys/revoke-all", "POST")
-        ).json;
-        for (const { kid, state } of keys) acknowledged[state === "revoked" ? "revoked" : "keys"].add(kid);
-      },
-    ];
-    for (let round = 0; round <= 50; round++) {
-      const server = await startWorkerd({ dir, port, modules, secrets: SECRETS });
-      try {
-        expect(await sdkVerifies((await call(CARD)).json, (await call(JWKS)).json)).toBe(true);
-        const states = new Map();
-        for (let query = ""; query !== null; ) {
-          const { keys, next } = (await call(`/_admin/keys${query}`)).json;
-          for (const { kid, state } of keys) states.set(kid, state);
-          query = next && `?cursor=${next}`;
-        }
-        expect([...acknowledged.keys].filter((kid) => !states.has(kid))).toEqual([]);
-        expect([...acknowledged.revoked].filter((kid) => states.get(kid) !== "revoked")).toEqual([]);
-        const stored = (
-          await call("/__test", "POST", {
-            call: ["query", "SELECT id FROM tenants JOIN handles ON handles.tenant = id"],
-          })
-        ).json.result;
-        expect(stored.map(({ id }) => id)).toEqual(expect.arrayContaining(acknowledged.tenants));
-        if (round === 50) break;
-        const writers = writes.map(async (write) => {
-          for (let i = 0; i < 1000; i++) await write();
-        });
-        const ended = Promise.allSettled(writers);
-        await sleep(20 + ((round * 37) % 90));
-        await server.stop();
-        expect(
-          (await ended).map(({ status }) => status),
-          "both were cut off",
-        ).toEqual(["rejected", "rejected"]);
-      } finally {
-        await server.stop();
+longTest("killed 50 times during admin writes, workerd loses none that it acknowledged", async () => {
+  const [dir, port] = [folder(), await freePort()];
+  const modules = {
+    "worker.js": testBundle(),
+    "compiled.js": (await configModule(tenantSettings(), port)).text,
+  };
+  const call = async (path, method = "GET", body = undefined) => {
+    const response = await fetch(`http://127.0.0.1:${port}${path}`, {
+      method,
+      body: JSON.stringify(body),
+      headers: { authorization: `Bearer ${ADMIN}`, connection: "close" },
+    });
+    expect(response.ok, `${method} ${path}`).toBe(true);
+    return response.json();
+  };
+  const acknowledged = { tenants: [], keys: new Set(), revoked: new Set() };
+  let [tenantWrites, keyWrites] = [0, 0];
+  const writes = [
+    async () => {
+      const id = `t${tenantWrites++}`;
+      await call(`/_admin/tenants/${id}`, "PUT", storedTenant(id));
+      acknowledged.tenants.push(id);
+    },
+    async () => {
+      const { keys } = await call(
+        `/_admin/keys/${keyWrites++ % 3 ? "rotate?force=true" : "revoke-all"}`,
+        "POST",
+      );
+      for (const { kid, state } of keys) acknowledged[state === "revoked" ? "revoked" : "keys"].add(kid);
+    },
+  ];
+  for (let round = 0; round <= 50; round++) {
+    const server = await startWorkerd({ dir, port, modules, secrets: SECRETS });
+    try {
+      expect(await sdkVerifies(await call(CARD), await call(JWKS))).toBe(true);
+      const states = new Map();
+      for (let query = ""; query !== null; ) {
+        const { keys, next } = await call(`/_admin/keys${query}`);
+        for (const { kid, state } of keys) states.set(kid, state);
+        query = next && `?cursor=${next}`;
       }
+      expect([...acknowledged.keys].filter((kid) => !states.has(kid))).toEqual([]);
+      expect([...acknowledged.revoked].filter((kid) => states.get(kid) !== "revoked")).toEqual([]);
+      const { result: stored } = await call("/__test", "POST", {
+        call: ["query", "SELECT id FROM tenants JOIN handles ON handles.tenant = id"],
+      });
+      expect(stored.map(({ id }) => id)).toEqual(expect.arrayContaining(acknowledged.tenants));
+      if (round === 50) break;
+      // However slow the machine is, each round has acknowledged writes to lose before the kill is timed.
+      await Promise.all(writes.map((write) => write()));
+      const writers = writes.map(async (write) => {
+        for (;;) await write();
+      });
+      const ended = Promise.allSettled(writers);
+      await sleep((round * 37) % 90);
+      await server.stop();
+      expect(
+        (await ended).map(({ reason }) => reason.message),
+        "both were cut off",
+      ).toEqual(Array(2).fill(expect.stringMatching(/fetch failed|terminated/)));
+    } finally {
+      await server.stop();
     }
-    expect([acknowledged.tenants.length > 20, acknowledged.revoked.size > 0]).toEqual([true, true]);
-  },
-);
+  }
+  expect(acknowledged.tenants.length).toBeGreaterThanOrEqual(50);
+  expect(acknowledged.revoked.size).toBeGreaterThan(0);
+});

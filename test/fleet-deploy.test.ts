@@ -23,9 +23,6 @@ const pasteOf = async (cwd, ...flags) =>
 
 longTest(
   "twelve agents in two environments take one config, two Workers and four secrets",
-  {
-    timeout: 120_000,
-  },
   async (context) => {
     const released = await releasedClient(context);
     const names = Array.from({ length: 12 }, (_, i) => `desk${i}`);

@@ -192,9 +192,7 @@ class World {
   }
 }
 
-test("whatever happens to calls and requests, nothing outdated is served past the bound, and no waiter hangs", {
-  timeout: 300_000,
-}, async () => {
+test("whatever happens to calls and requests, nothing outdated is served past the bound, and no waiter hangs", async () => {
   let world;
   let served = 0;
   const { setTimeout: realSetTimeout, clearTimeout: realClearTimeout } = globalThis;

@@ -14,9 +14,6 @@ const query = async (site, sql) => (await site.control({ call: ["query", sql] })
 
 longTest(
   "after a year of business, history gives every card that each customer was really served, also from a backup",
-  {
-    timeout: 120_000,
-  },
   async () => {
     const provider = await startProvider();
     onTestFinished(provider.stop);
@@ -252,9 +249,7 @@ test("each credential's last day of use is kept with one write a day, even for a
   const day = () => site.now.toISOString().slice(0, 10);
   const first = day();
   for (const name of ["old", "new", "acme", "stranger"]) await site.whoIs(withKey(name));
-  await expect
-    .poll(async () => (await query(site, "SELECT * FROM credential_use")).length, { timeout: 5000 })
-    .toBe(3);
+  await expect.poll(async () => (await query(site, "SELECT * FROM credential_use")).length).toBe(3);
   const writes = async () => (await query(site, "SELECT total_changes() AS n"))[0].n;
   const before = await writes();
   for (const isolate of [0, 1, 1]) await site.whoIs(withKey("new"), isolate);

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { DAY, MINUTE } from "../src/base/time.ts";
 import { kidsOf, tenantSettings } from "./support/cards.ts";
 import { adminCli, cli } from "./support/cli.ts";
@@ -92,13 +92,12 @@ describe("rotation", () => {
     const site = await Site.start();
     const { publication } = await site.status();
     const alarm = async () => (await site.control({ call: ["alarmTime"] })).result;
-    await vi.waitFor(async () => expect(await alarm()).toBe(Date.parse(publication.issuedAt) + DAY), 5000);
+    await expect.poll(alarm).toBe(Date.parse(publication.issuedAt) + DAY);
     await site.advance(DAY);
     await site.control({ call: ["ring"] });
-    await vi.waitFor(
-      async () => expect(JSON.parse(await site.kvCopy()).revision).toBeGreaterThan(publication.revision),
-      5000,
-    );
+    await expect
+      .poll(async () => JSON.parse(await site.kvCopy()).revision)
+      .toBeGreaterThan(publication.revision);
   });
 
   test("a new algorithm comes in through the next key", async () => {
@@ -129,7 +128,7 @@ describe("with a slow signer", () => {
       await site.advance(idle);
       const { signatures } = await site.control({ signDelay: 1200 });
       const slow = slowRead();
-      await vi.waitFor(async () => expect((await site.control({})).signatures).toBeGreaterThan(signatures));
+      await expect.poll(async () => (await site.control({})).signatures).toBeGreaterThan(signatures);
       await site.control({ signDelay: 0 });
       await site.admin("POST", `/keys/${kid}/revoke`);
       expect(kidsOf((await slow).json)).not.toContain(kid);

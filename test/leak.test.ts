@@ -137,7 +137,6 @@ async function findLeaks(port, count) {
 
 test.for(sized(Object.keys(WAYS).slice(0, 1), Object.keys(WAYS)))(
   `in ${REQUESTS} requests %s, nobody gets a card or a 304 that is not its own`,
-  { timeout: 400_000 },
   async (way, context) => {
     const { leaks, statuses } = await findLeaks(await WAYS[way](context), REQUESTS);
     expect(leaks.slice(0, 5)).toEqual([]);

@@ -17,40 +17,34 @@ const PAGES = readdirSync(join(ROOT, "docs"))
   .map((name) => `docs/${name}`);
 const shell = (code, options) => run("bash", ["-euo", "pipefail", "-c", code], options);
 
-longTest(
-  "the README's first screen runs, and so do the commands that `npm start` prints",
-  {
-    timeout: 120_000,
-  },
-  async () => {
-    const cwd = folder();
-    for (const name of [
-      "package.json",
-      "package-lock.json",
-      "tsconfig.json",
-      "cardseal.yaml",
-      "scripts",
-      "src",
-      "dist",
-    ])
-      cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
-    symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
-    const port = String(await freePort());
-    const [start, tryOut] = samplesOf("README.md");
-    expect(start.code).toBe("npm ci\nnpm start\n");
-    const server = await serve("npm", ["start", "--", "--port", port], { cwd, until: /--tenant acme.*\n/ });
-    const env = { npm_config_cache: folder() };
-    const { code, stdout, stderr } = await shell(tryOut.code.replaceAll("8787", port), { cwd, env });
-    expect([code, stdout], stderr).toEqual([
-      0,
-      expect.stringMatching(/"signatures".*Verified.*retiring.*Verified/s),
-    ]);
-    const printed = server.output.split("\n").filter((line) => line.includes("X-API-Key"));
-    expect((await shell(printed.join("\n"), { cwd, env })).stdout).toMatch(
-      /quote-chilled.*Verified.*for the tenant acme/s,
-    );
-  },
-);
+longTest("the README's first screen runs, and so do the commands that `npm start` prints", async () => {
+  const cwd = folder();
+  for (const name of [
+    "package.json",
+    "package-lock.json",
+    "tsconfig.json",
+    "cardseal.yaml",
+    "scripts",
+    "src",
+    "dist",
+  ])
+    cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
+  const port = String(await freePort());
+  const [start, tryOut] = samplesOf("README.md");
+  expect(start.code).toBe("npm ci\nnpm start\n");
+  const server = await serve("npm", ["start", "--", "--port", port], { cwd, until: /--tenant acme.*\n/ });
+  const env = { npm_config_cache: folder() };
+  const { code, stdout, stderr } = await shell(tryOut.code.replaceAll("8787", port), { cwd, env });
+  expect([code, stdout], stderr).toEqual([
+    0,
+    expect.stringMatching(/"signatures".*Verified.*retiring.*Verified/s),
+  ]);
+  const printed = server.output.split("\n").filter((line) => line.includes("X-API-Key"));
+  expect((await shell(printed.join("\n"), { cwd, env })).stdout).toMatch(
+    /quote-chilled.*Verified.*for the tenant acme/s,
+  );
+});
 
 /** The card that the manual's samples assume: it has a scheme for each `auth` entry that they show. */
 function manualCard(auth) {
@@ -78,7 +72,7 @@ longTest.for(
     (page) =>
       page !== "docs/benchmarks.md" && samplesOf(page).some(({ language }) => RUNNABLE.includes(language)),
   ),
-)("%s: every sample runs", { timeout: 120_000 }, async (page) => {
+)("%s: every sample runs", async (page) => {
   const basics = {
     url: "https://agent.example.com",
     ...parse(configs.find(([where]) => where === "docs/tenants.md")[2]),

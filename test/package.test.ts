@@ -68,7 +68,6 @@ test.for([
   ],
 ])(
   "the README's walk leads to a customer's first call, for %s",
-  { timeout: 600_000 },
   async ([, install, path, agentCommand, change], context) => {
     if (!tools) skip(context, "it installs from the registry, so only .ci/run runs it");
     const cwd = folder();

@@ -45,7 +45,7 @@ test("the root key stays out of git, the Worker, its backups and the output", as
   site.privateKeys.push(d, sealed, Buffer.from(d, "base64url").toString("hex"));
 });
 
-test("bad input is refused with its cause, and changes nothing", { timeout: 60_000 }, async () => {
+test("bad input is refused with its cause, and changes nothing", async () => {
   const { cwd, trust, state } = await project();
   const other = await project();
   writeFileSync(join(cwd, "notes.txt"), "hello");
@@ -79,9 +79,6 @@ test("bad input is refused with its cause, and changes nothing", { timeout: 60_0
 
 longTest(
   "a second root key takes over from a lost one, and with none left the master key starts over",
-  {
-    timeout: 60_000,
-  },
   async () => {
     const { site, cwd, trust, client, made } = await project();
     const spare = ["--root-key", join(folder(), "spare.key")];
@@ -104,7 +101,7 @@ longTest(
   },
 );
 
-test("the owner puts the roots back after a thief has replaced them", { timeout: 60_000 }, async () => {
+test("the owner puts the roots back after a thief has replaced them", async () => {
   const { site, trust, client } = await project();
   const master = { CARDSEAL_MASTER_KEY: masterKey(1) };
   await client();

@@ -40,7 +40,7 @@ const copyOf = async (site) =>
   );
 
 describe("a stock tuf-js client with only the first root", () => {
-  longTest("verifies cards for ten years", { timeout: 120_000 }, async () => {
+  longTest("verifies cards for ten years", async () => {
     let site = await Site.start();
     let { signer, root } = await startTrust(site);
     const [client, seen, revoked] = [stockClient(root, site.url), new Set(), []];

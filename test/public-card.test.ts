@@ -213,9 +213,6 @@ test.each([
 
 longTest(
   "every outside card is published and verifies in the SDK, or is refused with its causes",
-  {
-    timeout: 240_000,
-  },
   async (context) => {
     needShared(context);
     const CAUSES = {

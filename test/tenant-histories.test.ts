@@ -236,9 +236,6 @@ class World {
 
 longTest(
   "through any history of writes, deploys, backups and restores, each credential opens its owner's card and no other",
-  {
-    timeout: 600_000,
-  },
   async () => {
     let served = 0;
     const property = fc.asyncProperty(fc.array(anyStep, { minLength: 50, maxLength: 50 }), async (steps) => {

@@ -105,9 +105,6 @@ test("a long JSON Lines file is checked as one, and its faults keep their lines"
 
 longTest(
   "JSON Lines of more than a whole file's limit goes through a small heap, and the same as JSON is sent there",
-  {
-    timeout: 120_000,
-  },
   async () => {
     const site = await Site.start();
     const tenants = Array.from({ length: 400 }, (_, i) => ({
