@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { card } from "./support/cards.ts";
+import { apiKeyScheme, card } from "./support/cards.ts";
 import { run, serve } from "./support/cli.ts";
 import { mockCloudflare } from "./support/cloudflare-api.ts";
 import { samplesOf } from "./support/manual.ts";
@@ -10,9 +10,9 @@ import { freePort } from "./support/workerd.js";
 
 /** A folder with Node 24, and with a Python that has Starlette and PyJWT. */
 const tools = process.env.CARDSEAL_TEST_TOOLS;
-const [, , setUp, plan, dev, addCustomer, call, inJs, inPython, deploy] = samplesOf("README.md").map(
-  ({ code }) => code.trim(),
-);
+const [, , setUp, plan, requireKey, dev, addCustomer, keepKey, call, inJs, inPython, deploy] = samplesOf(
+  "README.md",
+).map(({ code }) => code.trimEnd());
 /** As in a new terminal: without what `npm test` puts in the environment. */
 const CLEAN = Object.fromEntries(
   Object.keys(process.env)
@@ -58,17 +58,18 @@ async function fromGit() {
 }
 
 test.for([
-  ["a JS agent, from a tarball, on this Node", fromTarball, PATH, "node agent.js", inJs],
+  ["a JS agent, from a tarball, on this Node", fromTarball, PATH, "node agent.js", inJs, false],
   [
-    "a Python agent, from a git URL, on Node 24 with the newest wrangler",
+    "a Python agent whose customer has a key already, from a git URL, on Node 24 with the newest wrangler",
     fromGit,
     tools + delimiter + PATH,
     "python agent.py",
     inPython,
+    true,
   ],
 ])(
   "the README's walk leads to a customer's first call, for %s",
-  async ([, install, path, agentCommand, change], context) => {
+  async ([, install, path, agentCommand, change, hasKey], context) => {
     if (!tools) skip(context, "it installs from the registry, so only .ci/run runs it");
     const cwd = folder();
     const [port, agentPort] = [await freePort(), await freePort()];
@@ -76,7 +77,11 @@ test.for([
     const supportedInterfaces = [
       { url: local("http://localhost:9000/a2a"), protocolBinding: "JSONRPC", protocolVersion: "1.0" },
     ];
-    const CARD = JSON.stringify(card({ supportedInterfaces }));
+    const security = hasKey && {
+      securitySchemes: { key: apiKeyScheme() },
+      securityRequirements: [{ schemes: { key: {} } }],
+    };
+    const CARD = JSON.stringify(card({ supportedInterfaces, ...security }));
     const options = { cwd, env: { ...CLEAN, PATH: path, CARD, PORT: agentPort } };
     const file = agentCommand.split(" ")[1];
     const source = readFileSync(join(ROOT, "test/support/agents", file), "utf8");
@@ -89,13 +94,16 @@ test.for([
     await must(`${npmInit}\n${await install(cwd)} express\nnpm pkg set type=module`, options);
     const agent = await startAgent(source);
     await must(local(init), options);
-    appendFileSync(join(cwd, "cardseal.yaml"), plan);
+    appendFileSync(join(cwd, "cardseal.yaml"), hasKey ? plan : `${plan}\n${requireKey}`);
     const worker = await serve("bash", ["-c", `${local(dev)} --port ${port}`], {
       ...options,
       until: /issue-key/,
     });
     expect(worker.output).toContain(local("calls http://127.0.0.1:8787/a2a"));
-    const first = await must(local(`${addCustomer}\necho "$KEY" > key.txt\n${call}`), options);
+    const saveKey = hasKey
+      ? `KEY=${crypto.randomUUID()}\necho "$KEY" > key.txt\n${keepKey}`
+      : 'echo "$KEY" > key.txt';
+    const first = await must(local([addCustomer, saveKey, call].join("\n")), options);
     expect(first).toMatch(/The Pro plan, for acme.*Verified.*for the tenant acme.*Hello, stranger/s);
 
     await agent.stop();

@@ -175,7 +175,16 @@ describe("the tenants commands", () => {
     await adminCli(site, ["tenants", "add-key", "new", "--label", "legacy"], {
       input: `\uFEFF${keyOf("new")}\r\n`,
     });
-    expect((await adminCli(site, ["tenants", "add-key", "new"], { input: "short" })).code).toBe(1);
+    for (const [input, said] of [
+      ["x".repeat(15), /at least 16 characters.*issue-key/],
+      ["", /one key on stdin/],
+      [`${keyOf("one")}\n${keyOf("two")}`, /one key on stdin/],
+    ]) {
+      expect(await adminCli(site, ["tenants", "add-key", "new"], { input })).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(said),
+      });
+    }
     expect([(await withKey(site, issued)).status, (await site.extended("new")).status]).toEqual([200, 200]);
     expect((await adminCli(site, ["tenants", "show", "new"])).stdout).toMatch(
       /ci, expires .*legacy.*Added the skill "pro"/s,
@@ -195,6 +204,15 @@ describe("the tenants commands", () => {
     expect([(await withKey(site, issued)).status, (await site.extended("new")).status]).toEqual([200, 401]);
     expect(site.bodies.join() + site.logs).not.toContain(issued);
   });
+
+  test.each(["tenants add-key acme", "explain"])(
+    "`%s` refuses a key as an argument, names stdin, and does not repeat the key",
+    async (line) => {
+      const { code, stderr } = await cli([...line.split(" "), keyOf("acme")]);
+      expect([code, stderr]).toEqual([2, expect.stringContaining("from stdin")]);
+      expect(stderr).not.toContain(keyOf("acme"));
+    },
+  );
 
   test("issue a config tenant's key without a server, as a line to paste", async () => {
     const { stdout, stderr } = await cli(["tenants", "issue-key", "acme"], {

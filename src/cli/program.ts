@@ -55,6 +55,8 @@ const HEADER = [
 ] as const;
 
 const AGENT = ["--agent <name>", "the agent, if the config has several"] as const;
+const SECRET_ON_STDIN =
+  "This command reads the credential from stdin, so that it stays out of your shell's history. Add --help for an example.";
 
 function defineProject(program: Command): void {
   define(
@@ -275,7 +277,9 @@ function defineTenants(program: Command): void {
     "add-key <id>",
     "add an existing API key, read from stdin",
     "acme --label legacy < key.txt",
-  ).action(lazy(loadKeys, "addKey"));
+  )
+    .showHelpAfterError(SECRET_ON_STDIN)
+    .action(lazy(loadKeys, "addKey"));
   destructive(tenants, "revoke-key <id> <label|digest>", "revoke an API key for good", "acme ci").action(
     lazy(loadKeys, "revokeKey"),
   );
@@ -283,6 +287,7 @@ function defineTenants(program: Command): void {
     .option("--live", "ask the store too, for its tenants and revoked keys (needs the admin token)")
     .option(...AGENT)
     .option("--scheme <name>", "the auth entry that a bare credential is for")
+    .showHelpAfterError(SECRET_ON_STDIN)
     .action(lazy(() => import("./commands/explain.ts"), "explain"));
 }
 

@@ -29,10 +29,17 @@ export function issueKey(id: string, options: Options): Promise<void> {
 export async function addKey(id: string, options: Options): Promise<void> {
   if (process.stdin.isTTY) say("Paste the key, then press Enter and Ctrl-D.");
   const key = decodeText(await readBytes("-", LIMITS.credentialLength), "The key").trim();
-  if (key.length < SHORTEST_KEY || key.length > LIMITS.credentialLength || !/^[!-~]+$/.test(key)) {
+  if (key.length > LIMITS.credentialLength || !/^[!-~]+$/.test(key)) {
     throw new Failure(
       "bad",
       `Give one key on stdin: ${SHORTEST_KEY} to ${LIMITS.credentialLength} ASCII characters, without spaces.`,
+      "bad_key",
+    );
+  }
+  if (key.length < SHORTEST_KEY) {
+    throw new Failure(
+      "bad",
+      `This key is too short to be safe: it needs at least ${SHORTEST_KEY} characters. Give the customer a new one with \`cardseal tenants issue-key\`.`,
       "bad_key",
     );
   }
