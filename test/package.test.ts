@@ -85,14 +85,15 @@ test.for([
     const options = { cwd, env: { ...CLEAN, PATH: path, CARD, PORT: agentPort } };
     const file = agentCommand.split(" ")[1];
     const source = readFileSync(join(ROOT, "test/support/agents", file), "utf8");
-    const startAgent = (text) => {
+    const startAgent = (text, env = {}) => {
       writeFileSync(join(cwd, file), text);
-      return serve("bash", ["-c", agentCommand], { ...options, until: /running/ });
+      return serve("bash", ["-c", agentCommand], { cwd, env: { ...options.env, ...env }, until: /running/ });
     };
 
     const [npmInit, , init] = setUp.split("\n");
     await must(`${npmInit}\n${await install(cwd)} express\nnpm pkg set type=module`, options);
-    const agent = await startAgent(source);
+    const ownKey = crypto.randomUUID();
+    const agent = await startAgent(source, hasKey ? { OWN_KEY: ownKey } : {});
     await must(local(init), options);
     appendFileSync(join(cwd, "cardseal.yaml"), hasKey ? plan : `${plan}\n${requireKey}`);
     const worker = await serve("bash", ["-c", `${local(dev)} --port ${port}`], {
@@ -100,10 +101,10 @@ test.for([
       until: /issue-key/,
     });
     expect(worker.output).toContain(local("calls http://127.0.0.1:8787/a2a"));
-    const saveKey = hasKey
-      ? `KEY=${crypto.randomUUID()}\necho "$KEY" > key.txt\n${keepKey}`
-      : 'echo "$KEY" > key.txt';
-    const first = await must(local([addCustomer, saveKey, call].join("\n")), options);
+    if (hasKey) writeFileSync(join(cwd, "key.txt"), ownKey);
+    const [create, issueKey] = addCustomer.split("\n");
+    const getKey = hasKey ? keepKey : `${issueKey}\necho "$KEY" > key.txt`;
+    const first = await must(local([create, getKey, call].join("\n")), options);
     expect(first).toMatch(/The Pro plan, for acme.*Verified.*for the tenant acme.*Hello, stranger/s);
 
     await agent.stop();

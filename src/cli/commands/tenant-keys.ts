@@ -60,8 +60,7 @@ async function register(id: string, key: string, isNew: boolean, options: Option
   present(options, { id, ...(isNew && { key }), ...entry, stored: !inConfig }, () => {
     if (isNew) print(key);
     if (isNew) say("This key is shown only now.");
-    if (!inConfig)
-      return say(`It admits its holder as ${quote(id)}, and is listed as ${shortDigest(entry.digest)}.`);
+    if (!inConfig) return say(`Added the key to ${quote(id)}. It is listed as ${shortDigest(entry.digest)}.`);
     say(`${quote(id)} is in ${file}, so the key works once you add this to its apiKeys and deploy:`);
     say("  - ", ["cyan", JSON.stringify(entry)]);
   });
