@@ -224,8 +224,8 @@ export const ACCESS_RULES: readonly Check<Draft>[] = [
     fix: "Declare it in the public card too, without its private params.",
     check(config, flag) {
       for (const agent of config.agents) {
-        const declared = new Set(agent.card.capabilities.extensions?.map(({ uri }) => uri));
         if (agent.private) continue;
+        const declared = new Set(agent.card.capabilities.extensions?.map(({ uri }) => uri));
         for (const [at, overlay] of overlaysOf(agent, config)) {
           for (const { name, removes, path } of namedEntries(overlay, KEYED_LISTS[1])) {
             if (!removes && !declared.has(name))

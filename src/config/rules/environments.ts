@@ -24,8 +24,8 @@ export const ENVIRONMENT_RULES: readonly Check<Subject>[] = [
     ...OTHER_ENVIRONMENT,
     check({ config, written, env }, flag) {
       const outside = new Map(urlsOutside(written, env).map(({ url, called }) => [url, called]));
-      const hosts = new Set([config, ...config.agents].map(({ url }) => new URL(url).hostname));
       if (outside.size === 0) return;
+      const hosts = new Set([config, ...config.agents].map(({ url }) => new URL(url).hostname));
       for (const agent of config.agents) {
         const at = placeOf(agent.name);
         if (env !== undefined && outside.has(agent.url))
