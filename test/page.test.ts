@@ -184,9 +184,14 @@ test("what could not be fetched is said within 5 s, in words for people", async 
   );
 
   await page.route(`**${CARD}`, () => {});
-  await page.goto(site.url);
+  // The page's clock stands still but for the 5 s below, so a busy machine cannot change the result.
+  await page.clock.install({ time: Date.now() - MINUTE });
+  await page.clock.pauseAt(Date.now());
+  await Promise.all([page.waitForRequest(`**${CARD}`), page.goto(site.url)]);
   expect(await page.getByRole("status").innerText(), "the page does not look finished").toMatch(/^Checking/);
+  await page.clock.runFor(5000);
   await page.getByText("Could not fetch the card.").waitFor();
+  await page.clock.resume();
   expect(await verdictOf(page)).toContain("the server did not answer within 4 seconds");
   expect(await violationsOn(page)).toEqual([]);
 
